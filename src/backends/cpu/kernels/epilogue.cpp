@@ -1,0 +1,109 @@
+#include "backends/cpu/kernels/epilogue.h"
+
+#include "backends/cpu/simd/math.h"
+#include "backends/cpu/simd/quantize.h"
+
+namespace twite::cpu {
+namespace {
+
+// Calls row(x, y, count) on each pixel, or once when the pixels adjoin.
+template <class T, class Row>
+TWITE_INLINE void for_each_row(const OutputBlock& block, const void* operand, ptrdiff_t y_stride,
+                               Row row) {
+  const ptrdiff_t stride = block.stride;
+  const bool dense = block.channels == stride && y_stride == stride;
+  const ptrdiff_t rows = dense ? 1 : block.pixels;
+  const ptrdiff_t count = dense ? block.pixels * stride : block.channels;
+  T* x = static_cast<T*>(block.output) + block.first_pixel * stride + block.first_channel;
+  const T* y = static_cast<const T*>(operand) + block.first_pixel * y_stride + block.first_channel;
+  for (ptrdiff_t i = 0; i < rows; ++i) row(x + i * stride, y + i * y_stride, count);
+}
+
+template <class T, class F>
+void binary(const OutputBlock& block, const void* operand, ptrdiff_t y_stride, F f) {
+  for_each_row<T>(block, operand, y_stride, [f](T* x, const T* y, ptrdiff_t count) {
+    constexpr ptrdiff_t kStep = kBytes / sizeof(T);
+    ptrdiff_t i = 0;
+    for (; i + kStep <= count; i += kStep) {
+      store(x + i, f(load<Vector<T>>(x + i), load<Vector<T>>(y + i)));
+    }
+    if (const ptrdiff_t rest = count - i) {
+      store_first(x + i, f(load_first(x + i, rest), load_first(y + i, rest)), rest);
+    }
+  });
+}
+
+template <class F>
+void unary(const OutputBlock& block, F f) {
+  binary<float>(block, block.output, block.stride, [f](F32 x, F32) { return f(x); });
+}
+
+template <class T>
+void add_quantized(const Stage& stage, const OutputBlock& block) {
+  const Quantizer quantize(stage.range);
+  const F32 a = splat(stage.a), b = splat(stage.b);
+  const I32 x_zero = splat(stage.x_zero), y_zero = splat(stage.y_zero);
+  binary<T>(block, stage.y, stage.y_stride, [=](Vector<T> x, Vector<T> y) {
+    const auto sum = [&](int i) {
+      return to_float(load_as_i32(reinterpret_cast<const T*>(&x) + i * kLanes) - x_zero) * a +
+             to_float(load_as_i32(reinterpret_cast<const T*>(&y) + i * kLanes) - y_zero) * b;
+    };
+    return quantize(sum(0), sum(1), sum(2), sum(3));
+  });
+}
+
+void lookup(const Stage& stage, const OutputBlock& block) {
+  const auto* table = static_cast<const uint8_t*>(stage.y);
+  for_each_row<uint8_t>(block, block.output, block.stride,
+                        [table](uint8_t* x, const uint8_t*, ptrdiff_t count) {
+                          for (ptrdiff_t i = 0; i < count; ++i) x[i] = table[x[i]];
+                        });
+}
+
+void apply(const Stage& stage, const OutputBlock& block) {
+  const F32 a = splat(stage.a), b = splat(stage.b);
+  const auto with_operand = [&](auto f) { binary<float>(block, stage.y, stage.y_stride, f); };
+  switch (stage.kind) {
+    using enum Stage::Kind;
+    case kClamp:
+      return unary(block, [=](F32 x) { return clamp(x, a, b); });
+    case kAdd:
+      return with_operand([=](F32 x, F32 y) { return clamp(x + y, a, b); });
+    case kMul:
+      return with_operand([=](F32 x, F32 y) { return clamp(x * y, a, b); });
+    case kPRelu:
+      return with_operand([](F32 x, F32 y) { return prelu(x, y); });
+    case kLeakyRelu:
+      return unary(block, [=](F32 x) { return prelu(x, a); });
+    case kHardSigmoid:
+      return unary(block, [=](F32 x) { return hard_sigmoid(x, a, b); });
+    case kHardSwish:
+      return unary(block, [](F32 x) { return hard_swish(x); });
+    case kSigmoid:
+      return unary(block, [](F32 x) { return sigmoid(x); });
+    case kSwish:
+      return unary(block, [](F32 x) { return swish(x); });
+    case kTanh:
+      return unary(block, [](F32 x) { return tanh(x); });
+    case kGelu:
+      return unary(block, [](F32 x) { return gelu(x); });
+    case kGeluTanh:
+      return unary(block, [](F32 x) { return gelu_tanh(x); });
+    case kAddInt8:
+      return add_quantized<int8_t>(stage, block);
+    case kAddUint8:
+      return add_quantized<uint8_t>(stage, block);
+    case kLookup:
+      return lookup(stage, block);
+  }
+}
+
+}  // namespace
+
+template <>
+const EpilogueKernels& table<EpilogueKernels, kIsa>() {
+  static constexpr EpilogueKernels kTable{apply};
+  return kTable;
+}
+
+}  // namespace twite::cpu

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/cpu.h"
+
+// A kernel family is a struct of function pointers, declared in kernels/NAME.h. Its source,
+// kernels/NAME.cpp, is compiled once per instruction set and ends with
+//
+//   template <>
+//   const Family& table<Family, kIsa>() { static constexpr Family kTable{...}; return kTable; }
+//
+// Such a source calls no inline function or template from outside its instruction set's namespace,
+// the standard library's included: the linker keeps one copy of each, and might keep the AVX one.
+
+namespace twite::cpu {
+
+// The base of a family whose source is named NAME_dot.cpp, and so is built for VNNI too.
+struct UsesDotProducts {};
+
+template <class Family, Isa>
+const Family& table();
+
+// The kernels of `Family` to use on `isa`.
+template <class Family>
+const Family& kernels([[maybe_unused]] Isa isa) {
+#ifdef __x86_64__
+  if constexpr (__is_base_of(UsesDotProducts, Family)) {
+    if (isa == Isa::kAvx512Vnni) return table<Family, Isa::kAvx512Vnni>();
+    if (isa == Isa::kAvxVnni) return table<Family, Isa::kAvxVnni>();
+  }
+  if (isa == Isa::kAvx512 || isa == Isa::kAvx512Vnni) return table<Family, Isa::kAvx512>();
+  if (isa == Isa::kAvx2 || isa == Isa::kAvxVnni) return table<Family, Isa::kAvx2>();
+#endif
+  return table<Family, Isa::kScalar>();
+}
+
+}  // namespace twite::cpu

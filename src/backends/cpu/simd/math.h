@@ -1,0 +1,60 @@
+#pragma once
+
+#include "backends/cpu/simd/vector.h"
+
+// Float functions, good to a few units in the last place unless stated. NaN stays NaN.
+
+namespace twite::cpu {
+inline namespace TWITE_ISA_NAMESPACE {
+
+// c0 + c1 x + c2 x^2 + ...
+template <class... Rest>
+TWITE_INLINE F32 polynomial([[maybe_unused]] F32 x, float c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(c0);
+  } else {
+    return fma(polynomial(x, rest...), x, splat(c0));
+  }
+}
+
+// 2^n e^r with |r| <= ln(2) / 2. Gives zero below 2^-125.5.
+TWITE_INLINE F32 exp(F32 x) {
+  x = clamp(x, splat(-87.5f), splat(89.0f));
+  const F32 magic = splat(0x1.8p23f + 126);  // Leaves the exponent of 2^(n-1) in the low bits.
+  const F32 shifted = fma(x, splat(1.44269504f), magic), n = shifted - magic;
+  const F32 r = fma(n, splat(2.12194440e-4f), fma(n, splat(-0.693359375f), x));
+  const F32 twice = polynomial(r, 2.0f, 2.0f, 1.0f, 2.0f / 6, 2.0f / 24, 2.0f / 120, 2.0f / 720);
+  return twice * F32(U32(shifted) << 23);
+}
+
+TWITE_INLINE F32 sigmoid(F32 x) { return 1.0f / (1.0f + exp(-x)); }
+TWITE_INLINE F32 swish(F32 x) { return x / (1.0f + exp(-x)); }
+
+TWITE_INLINE F32 tanh(F32 x) {
+  const F32 small = x * polynomial(x * x, 1.0f, -1.0f / 3, 2.0f / 15, -17.0f / 315, 62.0f / 2835);
+  return abs(x) < 0.25f ? small : 1.0f - 2.0f / (1.0f + exp(x + x));
+}
+
+// 1 - erf(x) for x >= 0, within 3e-7 (Abramowitz and Stegun, 7.1.26).
+TWITE_INLINE F32 erfc_of_positive(F32 x) {
+  const F32 t = 1.0f / fma(x, splat(0.3275911f), splat(1.0f));
+  return t * exp(-x * x) *
+         polynomial(t, 0.254829592f, -0.284496736f, 1.421413741f, -1.453152027f, 1.061405429f);
+}
+
+TWITE_INLINE F32 gelu(F32 x) {
+  const F32 tail = 0.5f * erfc_of_positive(abs(x) * 0.70710678f);
+  return x * (x < 0.0f ? tail : 1.0f - tail);
+}
+TWITE_INLINE F32 gelu_tanh(F32 x) {
+  return x / (1.0f + exp(x * polynomial(x * x, -1.59576912f, -1.59576912f * 0.044715f)));
+}
+
+TWITE_INLINE F32 hard_sigmoid(F32 x, F32 slope, F32 offset) {
+  return clamp(fma(x, slope, offset), F32{}, splat(1.0f));
+}
+TWITE_INLINE F32 hard_swish(F32 x) { return x * hard_sigmoid(x, splat(1.0f / 6), splat(0.5f)); }
+TWITE_INLINE F32 prelu(F32 x, F32 slope) { return x < 0.0f ? x * slope : x; }
+
+}  // namespace TWITE_ISA_NAMESPACE
+}  // namespace twite::cpu

@@ -1,0 +1,43 @@
+#pragma once
+
+// The vector type, for sources in kernels/ only. portable.h documents the primitives.
+#ifdef __AVX2__
+#include "backends/cpu/simd/x86.h"
+#else
+#include "backends/cpu/simd/portable.h"
+#endif
+
+namespace twite::cpu {
+inline namespace TWITE_ISA_NAMESPACE {
+
+// The first `count` elements of a vector, or all of it when there are that many.
+template <class T>
+TWITE_INLINE Vector<T> load_first(const T* from, ptrdiff_t count) {
+  const size_t bytes = static_cast<size_t>(count) * sizeof(T);
+  return bytes >= kBytes ? load<Vector<T>>(from) : load_bytes<Vector<T>>(from, bytes);
+}
+template <class T, class V>
+TWITE_INLINE void store_first(T* to, V v, ptrdiff_t count) {
+  const size_t bytes = static_cast<size_t>(count) * sizeof(T);
+  bytes >= kBytes ? store(to, v) : store_bytes(to, v, bytes);
+}
+
+// NaN stays NaN.
+template <class V>
+TWITE_INLINE V clamp(V v, V low, V high) {
+  return min(high, max(low, v));
+}
+
+TWITE_INLINE F32 abs(F32 v) { return F32(I32(v) & 0x7fffffff); }
+
+// Folds the lanes with `combine`, which takes two scalars, in a tree.
+template <class V, class Combine>
+TWITE_INLINE auto reduce(V v, Combine combine) {
+  TWITE_UNROLL for (int half = sizeof v / sizeof v[0] / 2; half > 0; half /= 2) {
+    TWITE_UNROLL for (int i = 0; i < half; ++i) v[i] = combine(v[i], v[i + half]);
+  }
+  return +v[0];
+}
+
+}  // namespace TWITE_ISA_NAMESPACE
+}  // namespace twite::cpu

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include "backends/cpu/simd/types.h"
+
+// The primitives of portable.h for AVX2 and AVX-512. Values are cast to __m256i or __m512i only at
+// the intrinsic: GCC copies and spills accumulators that are held in those types.
+
+namespace twite::cpu {
+inline namespace TWITE_ISA_NAMESPACE {
+
+#ifdef __AVX512F__
+#define TWITE_MM(name) _mm512_##name
+using Bits = __m512i;
+using HalfBits = __m256i;
+
+TWITE_INLINE __mmask64 first_bytes(size_t n) { return n < 64 ? (1ULL << n) - 1 : ~0ULL; }
+template <class V>
+TWITE_INLINE V load_bytes(const void* from, size_t bytes) {
+  return V(_mm512_maskz_loadu_epi8(first_bytes(bytes), from));
+}
+template <class V>
+TWITE_INLINE void store_bytes(void* to, V v, size_t bytes) {
+  _mm512_mask_storeu_epi8(to, first_bytes(bytes), Bits(v));
+}
+TWITE_INLINE __m128i load_quarter(const void* from) { return load<__m128i>(from); }
+TWITE_INLINE U8 order_packed(U8 v) {
+  const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  return U8(_mm512_permutexvar_epi32(Bits(order), Bits(v)));
+}
+#else
+#define TWITE_MM(name) _mm256_##name
+using Bits = __m256i;
+using HalfBits = __m128i;
+
+template <class V>
+TWITE_INLINE V load_bytes(const void* from, size_t bytes) {
+  if (bytes % 4 == 0) {
+    const I32 mask = I32{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int32_t>(bytes);
+    return V(_mm256_maskload_epi32(static_cast<const int*>(from), Bits(mask)));
+  }
+  V v{};
+  copy_short(&v, from, bytes);
+  return v;
+}
+template <class V>
+TWITE_INLINE void store_bytes(void* to, V v, size_t bytes) {
+  copy_short(to, &v, bytes);  // A masked store is microcoded on AMD.
+}
+TWITE_INLINE __m128i load_quarter(const void* from) { return _mm_loadu_si64(from); }
+TWITE_INLINE U8 order_packed(U8 v) {
+  return U8(_mm256_permutevar8x32_epi32(Bits(v), Bits(I32{0, 4, 1, 5, 2, 6, 3, 7})));
+}
+#endif
+
+TWITE_INLINE I32 load_as_i32(const int8_t* p) {
+  return I32(TWITE_MM(cvtepi8_epi32)(load_quarter(p)));
+}
+TWITE_INLINE I32 load_as_i32(const uint8_t* p) {
+  return I32(TWITE_MM(cvtepu8_epi32)(load_quarter(p)));
+}
+TWITE_INLINE I16 load_as_i16(const int8_t* p) {
+  return I16(TWITE_MM(cvtepi8_epi16)(load<HalfBits>(p)));
+}
+TWITE_INLINE I16 load_as_i16(const uint8_t* p) {
+  return I16(TWITE_MM(cvtepu8_epi16)(load<HalfBits>(p)));
+}
+
+TWITE_INLINE F32 fma(F32 a, F32 b, F32 c) { return TWITE_MM(fmadd_ps)(a, b, c); }
+TWITE_INLINE F32 min(F32 a, F32 b) { return TWITE_MM(min_ps)(a, b); }
+TWITE_INLINE F32 max(F32 a, F32 b) { return TWITE_MM(max_ps)(a, b); }
+TWITE_INLINE F32 sqrt(F32 v) { return TWITE_MM(sqrt_ps)(v); }
+TWITE_INLINE I32 round_to_int(F32 v) { return I32(TWITE_MM(cvtps_epi32)(v)); }
+
+using DotInput = uint8_t;
+
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+constexpr bool kHasDotQuads = true;
+
+TWITE_INLINE I32 dot_pairs(I32 sum, I16 a, I16 b) {
+  return I32(TWITE_MM(dpwssd_epi32)(Bits(sum), Bits(a), Bits(b)));
+}
+TWITE_INLINE I32 dot_quads(I32 sum, U8 a, I8 b) {
+  return I32(TWITE_MM(dpbusd_epi32)(Bits(sum), Bits(a), Bits(b)));
+}
+#else
+constexpr bool kHasDotQuads = false;
+
+TWITE_INLINE I32 dot_pairs(I32 sum, I16 a, I16 b) {
+  return I32(U32(sum) + U32(TWITE_MM(madd_epi16)(Bits(a), Bits(b))));
+}
+TWITE_INLINE I32 dot_quads(I32 sum, U8 a, I8 b) {
+  sum = dot_pairs(sum, I16(U16(a) & 255), I16(U16(b) << 8) >> 8);
+  return dot_pairs(sum, I16(U16(a) >> 8), I16(b) >> 8);
+}
+#endif
+
+TWITE_INLINE I16 add_saturated(I16 a, I16 b) { return I16(TWITE_MM(adds_epi16)(Bits(a), Bits(b))); }
+TWITE_INLINE I16 pack_i16(I32 a, I32 b) { return I16(TWITE_MM(packs_epi32)(Bits(a), Bits(b))); }
+TWITE_INLINE U8 pack_u8(I16 a, I16 b) { return U8(TWITE_MM(packus_epi16)(Bits(a), Bits(b))); }
+TWITE_INLINE U8 zip_low(U8 a, U8 b) { return U8(TWITE_MM(unpacklo_epi8)(Bits(a), Bits(b))); }
+TWITE_INLINE U8 zip_high(U8 a, U8 b) { return U8(TWITE_MM(unpackhi_epi8)(Bits(a), Bits(b))); }
+TWITE_INLINE I16 zip_low(I16 a, I16 b) { return I16(TWITE_MM(unpacklo_epi16)(Bits(a), Bits(b))); }
+TWITE_INLINE I16 zip_high(I16 a, I16 b) { return I16(TWITE_MM(unpackhi_epi16)(Bits(a), Bits(b))); }
+
+}  // namespace TWITE_ISA_NAMESPACE
+}  // namespace twite::cpu
