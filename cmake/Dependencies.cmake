@@ -1,0 +1,33 @@
+# Finds what the build needs, and names the Debian package of whatever is missing.
+
+# Defines `target` for a header-only library. The compiler may belong to another architecture,
+# so the host's folder is searched last.
+function(twite_find_headers target header package)
+  find_path(${target}_INCLUDE_DIR ${header} NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT ${target}_INCLUDE_DIR)
+    message(FATAL_ERROR "${header} is missing: apt-get install ${package}")
+  endif()
+  add_library(${target} INTERFACE IMPORTED GLOBAL)
+  target_compile_options(${target} INTERFACE -idirafter${${target}_INCLUDE_DIR})
+endfunction()
+
+twite_find_headers(twite_fmt fmt/format.h libfmt-dev)
+twite_find_headers(twite_xxhash xxhash.h libxxhash-dev)
+twite_find_headers(twite_flatbuffers flatbuffers/flatbuffers.h libflatbuffers-dev)
+twite_find_headers(twite_protozero protozero/pbf_reader.hpp libprotozero-dev)
+twite_find_headers(twite_json nlohmann/json.hpp nlohmann-json3-dev)
+find_package(Threads REQUIRED)
+
+find_program(TWITE_FLATC flatc NO_CMAKE_FIND_ROOT_PATH)
+if(NOT TWITE_FLATC)
+  message(FATAL_ERROR "flatc is missing: apt-get install flatbuffers-compiler")
+endif()
+
+# Code that runs once per load, not once per inference, is compiled small: it builds in half the
+# time and keeps the library small.
+set(TWITE_COLD_OPTIONS $<$<CONFIG:Release>:-Os>)
+
+find_program(TWITE_CCACHE ccache)
+if(TWITE_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${TWITE_CCACHE})
+endif()

@@ -1,0 +1,62 @@
+// A model: a graph with named inputs and outputs, read from a file or built by hand.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "twite/graph.h"
+
+namespace twite {
+
+// An input or output as the model declares it.
+struct TensorInfo {
+  std::string name;
+  Type type;            // Dimensions that may vary are kUnknownDim.
+  Shape default_shape;  // The same, with the sizes that the file suggests for those, if it does.
+};
+
+// A layer that Twite cannot run, and why.
+struct Blocker {
+  Layer layer;
+  std::string reason;
+};
+
+struct Model {
+  std::string name;    // For messages: the path, if there is one.
+  std::string format;  // "tflite", "onnx", ...
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+
+  // State that carries over between runs. The graph takes it after `inputs`, and returns its
+  // next values after `outputs`.
+  std::vector<Tensor> initial_state;
+
+  std::shared_ptr<Graph> graph;
+  std::map<std::string, int> operator_counts;  // By the source format's names.
+  std::vector<Blocker> blockers;
+
+  // Wraps a graph built by hand, calling its inputs input0, ... and its outputs output0, ...
+  static Model of(std::shared_ptr<Graph> graph);
+};
+
+struct LoadOptions {
+  // Shapes, by input name, that replace the declared ones.
+  std::map<std::string, Shape, std::less<>> shapes;
+};
+
+// Reads a model, whatever its file is called. Weights stay in the mapped file. A damaged file
+// throws Error; operators that cannot run are listed in Model::blockers.
+Model load_model(const std::string& path, const LoadOptions& options = {});
+
+// The same from memory. The bytes are copied, unless `owner` keeps them alive.
+Model load_model(std::span<const std::byte> bytes, const LoadOptions& options = {},
+                 std::shared_ptr<const void> owner = nullptr);
+
+// Throws Unsupported, naming every blocker, if the model has any.
+void require_runnable(const Model& model);
+
+}  // namespace twite

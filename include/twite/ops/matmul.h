@@ -1,0 +1,32 @@
+// Matrix products.
+#pragma once
+
+#include <optional>
+
+#include "twite/graph.h"
+#include "twite/ops/clamp.h"
+
+namespace twite {
+namespace ops {
+
+// (a [..., M, K], b [..., K, N], bias [N] if any); leading axes broadcast. Operands are floats or
+// plain integers of one type, or quantized as for a convolution, with b per tensor or along N.
+struct MatMul {
+  static constexpr std::string_view kName = "matmul";
+  static constexpr Traits kTraits = {.min_operands = 2, .max_operands = 3};
+
+  bool transpose_b = false;  // b is [..., N, K], as a dense layer's weights are.
+  Clamp clamp;
+  std::optional<Element> output;  // By default, as a.
+
+  void describe(Attributes& attributes) const;
+  Type infer(Types in) const;
+  void reference(Inputs in, Outputs out) const;
+};
+
+}  // namespace ops
+
+// NumPy's matmul, which also takes vectors.
+Value matmul(Value a, Value b, const std::optional<Element>& output = {});
+
+}  // namespace twite

@@ -1,0 +1,89 @@
+// Runs a model.
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "twite/model.h"
+
+namespace twite {
+
+enum class BackendKind : uint8_t { kCpu, kOpenCl, kReference, kAuto };
+
+// The lowest precision that float operators may use.
+enum class Precision : uint8_t { kF32, kBF16, kF16 };
+
+BackendKind parse_backend(std::string_view name);
+Precision parse_precision(std::string_view name);
+
+struct SessionOptions {
+  BackendKind backend = BackendKind::kCpu;
+  int threads = 0;  // 0 means the cores that the process may use.
+  Precision precision = Precision::kF32;
+  std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
+};
+
+// One kernel call of a plan.
+struct StepInfo {
+  std::vector<Layer> layers;
+  std::string operators;  // Those that it fuses, joined by "+".
+  std::string backend;
+  std::string kernel;
+  Type output;
+  int64_t multiply_adds = 0;
+  int64_t bytes = 0;   // Of its operands and results.
+  double seconds = 0;  // Set by Session::profile.
+};
+
+struct PlanInfo {
+  std::vector<StepInfo> steps;
+  size_t arena_bytes = 0;
+  size_t peak_live_bytes = 0;  // The largest set of tensors alive at once: the arena's floor.
+  bool complete = true;        // False if the rest is planned only when data gives its sizes.
+};
+
+// A session serves one thread at a time; clone it for others.
+class Session {
+ public:
+  explicit Session(Model model, const SessionOptions& options = {});
+  explicit Session(const std::string& path, const SessionOptions& options = {});
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  const Model& model() const;
+  const std::vector<TensorInfo>& inputs() const { return model().inputs; }
+  const std::vector<TensorInfo>& outputs() const { return model().outputs; }
+  int threads() const;
+
+  // Inputs are read in place, and quantized ones are taken to have the model's parameters. The
+  // outputs last until the next run, to which they may be passed. A run with the shapes of the
+  // one before allocates nothing, unless the model has loops or sizes that depend on data.
+  std::span<const ConstView> run(std::span<const ConstView> inputs);
+  std::span<const ConstView> run(std::initializer_list<ConstView> inputs) {
+    return run(std::span(inputs.begin(), inputs.end()));
+  }
+
+  void reset();           // Clears recurrent state.
+  Session clone() const;  // Shares weights and plans, and starts from cleared state.
+
+  // The plan for these input shapes; by default, for the inputs' default shapes.
+  PlanInfo plan(std::span<const Shape> shapes = {}) const;
+
+  // The steps that these inputs take, each with its median time over `runs`. State is kept.
+  PlanInfo profile(std::span<const ConstView> inputs, int runs);
+
+ private:
+  class Impl;
+  explicit Session(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+std::string_view version();
+std::string_view instruction_set();  // The best one that this CPU and TWITE_MAX_ISA allow.
+
+}  // namespace twite

@@ -1,0 +1,27 @@
+file(GLOB hot_sources CONFIGURE_DEPENDS
+  base/*.cpp ops/*.cpp runtime/*.cpp backends/*.cpp backends/reference/*.cpp)
+file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS ir/*.cpp formats/*.cpp passes/*.cpp)
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS "${TWITE_COLD_OPTIONS}")
+set_source_files_properties(runtime/version.cpp PROPERTIES
+  COMPILE_DEFINITIONS TWITE_VERSION="${PROJECT_VERSION}")
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS formats/*.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  add_custom_command(
+    OUTPUT ${generated}/${name}_generated.h
+    COMMAND ${TWITE_FLATC} --cpp --scoped-enums --no-warnings -o ${generated} ${schema}
+    DEPENDS ${schema})
+  list(APPEND schema_headers ${generated}/${name}_generated.h)
+endforeach()
+
+add_library(twite STATIC ${hot_sources} ${cold_sources} ${schema_headers})
+add_library(twite::twite ALIAS twite)
+target_compile_features(twite PUBLIC cxx_std_20)
+target_include_directories(twite PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_include_directories(twite SYSTEM PRIVATE ${generated})
+target_link_libraries(twite PRIVATE
+  Threads::Threads twite_flatbuffers twite_fmt twite_json twite_protozero twite_xxhash)
+
+add_subdirectory(backends/cpu)

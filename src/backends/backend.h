@@ -1,0 +1,74 @@
+// What a back end does: validate, configure and run one node or a fused group.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "backends/weight_cache.h"
+#include "base/thread_pool.h"
+#include "twite/graph.h"
+
+namespace twite {
+
+struct KernelArgs {
+  const void* const* inputs;  // In the order of Step::inputs.
+  void* const* outputs;
+  std::byte* scratch;  // Step::scratch_bytes of it, on a cache-line boundary.
+  ThreadPool& pool;    // Has Lowering::threads threads.
+
+  template <class T>
+  const T* input(size_t index) const {
+    return static_cast<const T*>(inputs[index]);
+  }
+  template <class T>
+  T* output(size_t index = 0) const {
+    return static_cast<T*>(outputs[index]);
+  }
+};
+
+// A configured kernel. It runs where the last of its nodes stands in the graph.
+struct Step {
+  std::string kernel;              // Its name, for plans and profiles.
+  std::vector<const Node*> nodes;  // The node asked for and any it absorbs, in graph order.
+  std::vector<Value> inputs;       // What it reads at run time: packed weights are not listed.
+  std::vector<Value> outputs;
+
+  // Allocates nothing, and may run in several sessions at once. It outlives the graph, so it
+  // holds no Node or Value. Operands may be the caller's memory: not a byte beyond is touched.
+  std::function<void(const KernelArgs&)> run;
+
+  size_t scratch_bytes = 0;
+  std::vector<int> in_place;  // Inputs whose memory the first output, of equal size, may take.
+};
+
+// What a back end may use while it configures the nodes of one graph.
+struct Lowering {
+  WeightCache& weights;
+  int threads = 1;
+  std::unordered_set<const Node*> taken;  // Nodes that already belong to a step.
+
+  // The node that a step ending in `value` could absorb: its only user, if still free.
+  const Node* sole_user(Value value) const;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string_view name() const = 0;
+
+  // Rewrites the graph into forms that suit this back end, keeping its input and output types.
+  virtual void prepare(Graph& /*graph*/) const {}
+
+  // Why it cannot run this static node, or nothing if it can. Nodes that only rename memory,
+  // have only empty results, or must be exact are never offered.
+  virtual std::optional<std::string> validate(const Node& node) const = 0;
+
+  virtual Step configure(const Node& node, Lowering& lowering) const = 0;
+};
+
+}  // namespace twite

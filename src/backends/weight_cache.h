@@ -1,0 +1,34 @@
+// Packed weights, shared by all the plans of a model.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <unordered_map>
+
+#include "twite/constant.h"
+
+namespace twite {
+
+// An entry lives while some plan holds it. Callers take turns.
+class WeightCache {
+ public:
+  using Data = std::shared_ptr<const std::byte>;
+
+  // `key` must cover everything that `pack` reads: the digests of its constants, the layout and
+  // any quantization. `pack` runs only on a miss, so load the constants inside it. It gets
+  // uninitialised memory on a cache-line boundary.
+  Data get(const Digest& key, size_t bytes, const std::function<void(std::byte*)>& pack);
+
+  // A constant's own data. Mapped weights stay mapped.
+  Data get(const Constant& constant);
+
+ private:
+  Data find_or_make(const Digest& key, const std::function<Tensor()>& make);
+
+  std::unordered_map<Digest, std::weak_ptr<const std::byte>, Digest::Hash> entries_;
+  size_t next_sweep_ = 0;
+};
+
+}  // namespace twite

@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+
+# One program per folder. Tests compile without optimisation, which halves their build time.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC twite GTest::gmock GTest::gtest_main)
+
+foreach(folder IN ITEMS base ir ops passes cpu runtime)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_compile_options(${folder}_test PRIVATE -O0)
+    target_link_libraries(${folder}_test PRIVATE test_support)
+    add_test(NAME ${folder} COMMAND ${folder}_test)
+  endif()
+endforeach()
