@@ -71,7 +71,7 @@ TWITE_INLINE F32 to_float(I32 v) { return __builtin_convertvector(v, F32); }
 template <int kChunk = kBytes>
 TWITE_INLINE void copy_short(void* to, const void* from, size_t bytes) {
   if (bytes >= kChunk) {
-    const size_t last = bytes - kChunk;
+    const size_t last = (bytes - kChunk) % kChunk;  // Shows the compiler that it is in bounds.
     __builtin_memcpy(to, from, kChunk);
     __builtin_memcpy(static_cast<char*>(to) + last, static_cast<const char*>(from) + last, kChunk);
   } else if constexpr (kChunk > 1) {

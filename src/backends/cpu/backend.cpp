@@ -1,0 +1,49 @@
+#include "backends/cpu/backend.h"
+
+#include "backends/cpu/operators.h"
+
+namespace twite {
+namespace cpu {
+namespace {
+
+// The first that accepts a node runs it.
+constexpr const Operator* kOperators[] = {
+    &kConv,
+    &kTransposedConv,
+    &kMatMul,
+};
+
+const Operator* find_operator(const Node& node) {
+  for (const Operator* candidate : kOperators) {
+    if (candidate->accepts(node)) return candidate;
+  }
+  return nullptr;
+}
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(Isa isa) : isa_(isa) {}
+
+  std::string_view name() const override { return "cpu"; }
+
+  std::optional<std::string> validate(const Node& node) const override {
+    if (find_operator(node)) return std::nullopt;
+    return formatted("{} has no tuned kernel for these operands", node.op().name());
+  }
+
+  Step configure(const Node& node, Lowering& lowering) const override {
+    return find_operator(node)->configure(node, lowering, isa_);
+  }
+
+ private:
+  Isa isa_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::unique_ptr<Backend> make_cpu_backend(Isa isa) {
+  return std::make_unique<cpu::CpuBackend>(isa);
+}
+
+}  // namespace twite

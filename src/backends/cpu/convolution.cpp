@@ -1,0 +1,275 @@
+#include "backends/cpu/convolution.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "backends/cpu/operators.h"
+#include "base/buffer.h"
+
+namespace twite::cpu {
+namespace {
+
+constexpr int64_t kMinTaskWork = 100'000;  // Multiply-adds that repay a hand-off between threads.
+
+// The inputs along an axis that `outputs` consecutive outputs read.
+int64_t span(const WindowAxis& axis, int64_t outputs) {
+  return (outputs - 1) * axis.stride + axis.extent();
+}
+
+// With one tap and nothing skipped, all the pixels that share weights are one long row.
+ConvolutionShape flattened(ConvolutionShape shape) {
+  int64_t pixels = 1;
+  for (int i = 2; i >= 0; --i) {
+    const WindowAxis& axis = shape.axes[i];
+    const bool plain =
+        axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
+    if (!plain || shape.output_strides[i + 1] != pixels) return shape;
+    pixels *= axis.output;
+  }
+  if (shape.sources.empty()) pixels *= std::exchange(shape.images, 1);
+  shape.axes = {WindowAxis{}, WindowAxis{}, WindowAxis{pixels, pixels}};
+  return shape;
+}
+
+const GemmKernels& kernels_for(const Element& input, Isa isa) {
+  if (is_byte(input.dtype())) return kernels<IntegerGemmKernels>(isa);
+  return kernels<FloatGemmKernels>(isa);
+}
+
+}  // namespace
+
+Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const Clamp& clamp,
+                         Isa isa, int threads)
+    : kernels_(&kernels_for(elements.input, isa)),
+      shape_(flattened(std::move(shape))),
+      byte_input_(is_byte(elements.input.dtype()) ? byte_input(*kernels_, elements.input)
+                                                  : ByteInput{}),
+      input_size_(size_of(elements.input.dtype())),
+      output_size_(size_of(elements.output.dtype())),
+      in_place_(can_read_in_place()),
+      packing_(*kernels_, elements, shape_.outputs,
+               shape_.taps() / (merges_taps() ? shape_.axes[2].size : 1),
+               shape_.inputs * (merges_taps() ? shape_.axes[2].size : 1),
+               shape_.axes[1].output * shape_.axes[2].output == 1),
+      threads_(threads) {
+  const DType output = elements.output.dtype();
+  prototype_.kind = is_byte(output)         ? GemmOutput::kBytes
+                    : output == DType::kI32 ? GemmOutput::kInt32
+                                            : GemmOutput::kFloat;
+  prototype_.float_range = float_range(clamp);
+  if (is_byte(output)) prototype_.byte_range = byte_range(elements.output, clamp);
+  prototype_.run_words = packing_.run_words();
+  choose_blocks();
+  lay_out_block();
+}
+
+std::string Convolution::name() const {
+  constexpr const char* kWords[] = {"f32", "i16", "i8"};
+  const GemmTile& tile = *packing_.panels().front().tile;
+  return formatted("gemm_{}_{}x{}", kWords[static_cast<int>(kernels_->word)], tile.rows,
+                   tile.vectors * kernels_->lanes);
+}
+
+// Whether a row of the window is one stretch of memory, which fills words even from 3 channels.
+bool Convolution::merges_taps() const {
+  return shape_.axes[2].dilation == 1 && (shape_.groups == 1 || !in_place_);
+}
+
+bool Convolution::can_read_in_place() const {
+  const auto inside = [](const WindowAxis& axis) {
+    return axis.before <= 0 && axis.position(axis.output - 1, axis.size - 1) < axis.input;
+  };
+  return element_size(kernels_->word) == input_size_ && byte_input_.flip == 0 &&
+         shape_.inputs * input_size_ % 4 == 0 &&
+         std::all_of(shape_.axes.begin(), shape_.axes.end(), inside);
+}
+
+// Every panel passes over a block's input, and every block over all the panels. Small weights
+// leave room for a block in the first-level cache; large ones want more pixels for each pass.
+void Convolution::choose_blocks() {
+  const auto& [depth, height, width] = shape_.axes;
+  const int64_t input_bytes =
+      shape_.inputs * element_size(kernels_->word) * height.stride * width.stride;
+  const int64_t weight_bytes = packing_.bytes();
+  int64_t pixels =
+      weight_bytes <= 32 << 10
+          ? std::clamp<int64_t>((20 << 10) / (input_bytes + shape_.outputs * output_size_), 48, 512)
+          : std::clamp<int64_t>((128 << 10) / input_bytes, 64, 256);
+
+  const int64_t planes = shape_.images * shape_.groups * depth.output;
+  const int64_t plane = height.output * width.output;
+  const double work = 1.0 * planes * plane * shape_.taps() * shape_.inputs * shape_.outputs;
+  // Reading the weights of a lone pixel costs several times what multiplying by them does.
+  const auto threads = static_cast<int64_t>(
+      std::clamp<double>(work * (plane == 1 ? 4 : 1) / kMinTaskWork, 1, threads_));
+  if (threads == 1) threads_ = 1;
+  int64_t blocks = ceil_div(plane, pixels);
+  if (planes * blocks < 4 * threads) {
+    // Too few to even out: split whichever of the two operands is larger.
+    if (weight_bytes > plane * input_bytes) {
+      slices_ = std::min<int64_t>(threads, std::ssize(packing_.panels()));
+    } else {
+      blocks = ceil_div(round_up(planes * blocks, threads), planes);
+    }
+  }
+  pixels = ceil_div(plane, blocks);
+  const bool rows_adjoin = shape_.output_strides[2] == width.output * shape_.output_strides[3];
+  if (2 * pixels > width.output) {
+    block_columns_ = width.output;
+    if (rows_adjoin) block_rows_ = ceil_div(height.output, blocks);
+  } else {
+    const int64_t columns = ceil_div(width.output, ceil_div(width.output, pixels));
+    block_columns_ =
+        std::min(width.output, round_up(columns, packing_.panels().front().tile->rows));
+  }
+}
+
+void Convolution::lay_out_block() {
+  const auto& [depth, height, width] = shape_.axes;
+  pitch_[2] = in_place_ ? shape_.groups * shape_.inputs * input_size_
+                        : shape_.inputs * element_size(kernels_->word);
+  pitch_[1] = checked_mul(pitch_[2], in_place_ ? width.input : span(width, block_columns_));
+  pitch_[0] = checked_mul(pitch_[1], in_place_ ? height.input : span(height, block_rows_));
+  for (int64_t y = 0; y < block_rows_; ++y) {
+    for (int64_t x = 0; x < block_columns_; ++x) {
+      pixel_offsets_.push_back(y * height.stride * pitch_[1] + x * width.stride * pitch_[2]);
+    }
+  }
+  for (int64_t z = 0; z < depth.size; ++z) {
+    for (int64_t y = 0; y < height.size; ++y) {
+      for (int64_t x = 0; x < (merges_taps() ? 1 : width.size); ++x) {
+        run_offsets_.push_back(z * (in_place_ ? depth.dilation : 1) * pitch_[0] +
+                               y * height.dilation * pitch_[1] + x * width.dilation * pitch_[2]);
+      }
+    }
+  }
+  // A run's last word may reach past the staged input; its weights there are zero.
+  sums_offset_ =
+      in_place_ ? 0 : round_up<size_t>(checked_mul(depth.size, pitch_[0]) + 4, kAlignment);
+  const size_t vector_column = round_up(pixel_offsets_.size() * kernels_->lanes * 4, kAlignment);
+  spill_offset_ = sums_offset_ + (packing_.ones() ? vector_column : 0);
+  const bool spills = shape_.outputs % kernels_->lanes != 0;
+  thread_scratch_ =
+      spill_offset_ + (spills ? vector_column * packing_.panels().back().tile->vectors : 0);
+}
+
+// Stages `columns` pixels from column `first` of an input row, or of padding if `row` is null.
+void Convolution::stage_row(const std::byte* row, int64_t first, int64_t columns,
+                            std::byte* to) const {
+  const int64_t begin = row ? std::clamp<int64_t>(-first, 0, columns) : columns;
+  const int64_t end = std::clamp(shape_.axes[2].input - first, begin, columns);
+  const int padding = kernels_->word == Word::kQuad ? byte_input_.zero_point : 0;
+  if (begin > 0) std::memset(to, padding, begin * pitch_[2]);
+  if (end < columns) std::memset(to + end * pitch_[2], padding, (columns - end) * pitch_[2]);
+  if (begin == end) return;
+  const int64_t bytes = shape_.inputs * input_size_, stride = shape_.groups * bytes;
+  RowCopy copy{to + begin * pitch_[2],
+               pitch_[2],
+               row + (first + begin) * stride,
+               stride,
+               end - begin,
+               bytes};
+  if (shape_.groups == 1) copy.count *= std::exchange(copy.rows, 1);
+  if (kernels_->word != Word::kPair) return kernels_->copy(copy, byte_input_.flip);
+  kernels_->widen(copy, byte_input_.flip, static_cast<int16_t>(byte_input_.zero_point));
+}
+
+// Where the kernels find the first tap of the block's first pixel.
+const std::byte* Convolution::source_of(const Block& block, const std::byte* input,
+                                        std::byte* staged) const {
+  const auto& [depth, height, width] = shape_.axes;
+  const int64_t image = shape_.sources.empty() ? block.image : shape_.sources[block.image].input;
+  const auto row = [&, planes = shape_.axes[0].input, rows = height.input, columns = width.input](
+                       int64_t z, int64_t y) {
+    if (z < 0 || z >= planes || y < 0 || y >= rows) return static_cast<const std::byte*>(nullptr);
+    const int64_t pixel = ((image * planes + z) * rows + y) * columns;
+    return input + (pixel * shape_.groups + block.group) * shape_.inputs * input_size_;
+  };
+  const int64_t top = height.position(block.y, 0), left = width.position(block.x, 0);
+  if (in_place_) return row(depth.position(block.z, 0), top) + left * pitch_[2];
+  for (int64_t z = 0; z < depth.size; ++z) {
+    for (int64_t y = 0; y < span(height, block.rows); ++y) {
+      stage_row(row(depth.position(block.z, z), top + y), left, span(width, block.columns),
+                staged + z * pitch_[0] + y * pitch_[1]);
+    }
+  }
+  return staged;
+}
+
+void Convolution::run_task(int64_t task, const KernelArgs& args, const std::byte* packed,
+                           const Epilogue* epilogue, std::byte* scratch) const {
+  const auto& [depth, height, width] = shape_.axes;
+  const auto next = [&task](int64_t count) { return std::exchange(task, task / count) % count; };
+  Block block{};
+  block.x = next(ceil_div(width.output, block_columns_)) * block_columns_;
+  block.y = next(ceil_div(height.output, block_rows_)) * block_rows_;
+  block.z = next(depth.output);
+  block.group = next(shape_.groups);
+  block.image = next(shape_.images);
+  block.rows = std::min(block_rows_, height.output - block.y);
+  block.columns = std::min(block_columns_, width.output - block.x);
+  const int64_t slice = task;
+
+  const int64_t set = shape_.sources.empty() ? 0 : shape_.sources[block.image].weights;
+  packed += (set * shape_.groups + block.group) * packing_.bytes();
+  GemmTask gemm = prototype_;
+  gemm.input = source_of(block, args.input<std::byte>(0), scratch);
+  gemm.pixel_offsets = pixel_offsets_.data();
+  gemm.pixels = block.rows * block.columns;
+  gemm.run_offsets = run_offsets_.data();
+  gemm.runs = std::ssize(run_offsets_);
+  const auto multiply = [&](const Packing::Panel& panel, std::byte* output, int64_t stride) {
+    gemm.panel = packed + panel.offset;
+    gemm.output = output;
+    gemm.output_stride = stride;
+    panel.tile->run(gemm);
+  };
+  if (const Packing::Panel* ones = packing_.ones()) {
+    gemm.kind = GemmOutput::kInt32;
+    multiply(*ones, scratch + sums_offset_, kernels_->lanes * 4);
+    gemm.kind = prototype_.kind;
+    gemm.input_sums = scratch + sums_offset_;
+  }
+
+  const auto& strides = shape_.output_strides;
+  const int64_t pixel = shape_.output_origin + block.image * strides[0] + block.z * strides[1] +
+                        block.y * strides[2] + block.x * strides[3];
+  const int64_t channels = shape_.groups * shape_.outputs, channel = block.group * shape_.outputs;
+  const int64_t stride = strides[3] * channels * output_size_;
+  const auto& panels = packing_.panels();
+  const int64_t first = slice * std::ssize(panels) / slices_,
+                last = (slice + 1) * std::ssize(panels) / slices_;
+  for (const Packing::Panel& panel : std::span(panels).subspan(first, last - first)) {
+    std::byte* const output =
+        args.output<std::byte>() + (pixel * channels + channel + panel.first) * output_size_;
+    const int64_t bytes = panel.channels * output_size_;
+    const int64_t written = panel.tile->vectors * kernels_->lanes * output_size_;
+    if (bytes == written) {
+      multiply(panel, output, stride);
+    } else {
+      multiply(panel, scratch + spill_offset_, written);
+      kernels_->copy({output, stride, scratch + spill_offset_, written, gemm.pixels, bytes}, 0);
+    }
+  }
+  if (!epilogue) return;
+  const int64_t begin = panels[first].first,
+                end = panels[last - 1].first + panels[last - 1].channels;
+  epilogue->apply(args,
+                  {args.outputs[0], channels, pixel, gemm.pixels, channel + begin, end - begin});
+}
+
+void Convolution::run(const KernelArgs& args, const std::byte* packed,
+                      const Epilogue* epilogue) const {
+  const auto& [depth, height, width] = shape_.axes;
+  const int64_t tasks = slices_ * shape_.images * shape_.groups * depth.output *
+                        ceil_div(height.output, block_rows_) *
+                        ceil_div(width.output, block_columns_);
+  const auto body = [&](int64_t task, int thread) {
+    run_task(task, args, packed, epilogue, args.scratch + thread * thread_scratch_);
+  };
+  if (threads_ > 1) return args.pool.parallel_for(tasks, body);
+  for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+}
+
+}  // namespace twite::cpu

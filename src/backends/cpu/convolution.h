@@ -1,0 +1,76 @@
+// Runs a convolution on the matrix kernels, block by block. A matrix product is the case of one
+// tap.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/packing.h"
+#include "twite/window.h"
+
+namespace twite::cpu {
+
+struct ConvolutionShape {
+  // Which image of the input and which set of weights make one image of the output.
+  struct Source {
+    int64_t input, weights;
+  };
+
+  std::array<WindowAxis, 3> axes;  // `before` may be negative.
+  int64_t images = 1, groups = 1;
+  int64_t inputs = 1, outputs = 1;  // The channels of one group.
+  std::vector<Source> sources;      // Empty when the images share one set of weights.
+
+  // The output pixel of (image, z, y, x) is the origin plus their products with these strides.
+  int64_t output_origin = 0;
+  std::array<int64_t, 4> output_strides{};
+
+  int64_t taps() const { return axes[0].size * axes[1].size * axes[2].size; }
+};
+
+class Convolution {
+ public:
+  Convolution(ConvolutionShape shape, const Elements& elements, const Clamp& clamp, Isa isa,
+              int threads);
+
+  std::string name() const;
+  const ConvolutionShape& shape() const { return shape_; }
+  const Packing& packing() const { return packing_; }  // Of each group of each set of weights.
+  size_t scratch_bytes() const { return thread_scratch_ * threads_; }
+
+  // Reads the step's first input and writes its output. Without an epilogue, that is left undone.
+  void run(const KernelArgs& args, const std::byte* packed, const Epilogue* epilogue) const;
+
+ private:
+  // Whole rows of output, or part of one, so that its pixels are evenly spaced.
+  struct Block {
+    int64_t image, group, z, y, x, rows, columns;
+  };
+
+  bool merges_taps() const;
+  bool can_read_in_place() const;
+  void choose_blocks();
+  void lay_out_block();
+  const std::byte* source_of(const Block& block, const std::byte* input, std::byte* staged) const;
+  void stage_row(const std::byte* row, int64_t first, int64_t columns, std::byte* to) const;
+  void run_task(int64_t task, const KernelArgs& args, const std::byte* packed,
+                const Epilogue* epilogue, std::byte* scratch) const;
+
+  const GemmKernels* kernels_;
+  ConvolutionShape shape_;
+  ByteInput byte_input_{};
+  int64_t input_size_, output_size_;  // Of one element.
+  bool in_place_;  // Or else each block's input is first staged: padded, and converted to words.
+  Packing packing_;
+  int threads_;
+  GemmTask prototype_{};
+
+  int64_t block_rows_ = 1, block_columns_ = 1;
+  int64_t slices_ = 1;              // Tasks that share the panels of one block.
+  std::array<int64_t, 3> pitch_{};  // Bytes between the planes, rows and pixels that kernels read.
+  std::vector<ptrdiff_t> pixel_offsets_, run_offsets_;
+  size_t sums_offset_ = 0, spill_offset_ = 0, thread_scratch_ = 0;
+};
+
+}  // namespace twite::cpu

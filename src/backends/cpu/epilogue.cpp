@@ -1,0 +1,128 @@
+#include "backends/cpu/epilogue.h"
+
+#include <numeric>
+
+#include "backends/cpu/operators.h"
+#include "ops/quantized.h"
+#include "twite/ops/binary.h"
+#include "twite/ops/unary.h"
+
+namespace twite::cpu {
+namespace {
+
+using Kind = Stage::Kind;
+
+std::optional<Kind> kind_of(ops::Unary::Function function) {
+  using enum ops::Unary::Function;
+  constexpr std::pair<ops::Unary::Function, Kind> kKinds[] = {{kClamp, Kind::kClamp},
+                                                              {kLeakyRelu, Kind::kLeakyRelu},
+                                                              {kHardSigmoid, Kind::kHardSigmoid},
+                                                              {kHardSwish, Kind::kHardSwish},
+                                                              {kSigmoid, Kind::kSigmoid},
+                                                              {kSwish, Kind::kSwish},
+                                                              {kTanh, Kind::kTanh},
+                                                              {kGelu, Kind::kGelu},
+                                                              {kGeluTanh, Kind::kGeluTanh}};
+  for (const auto& [candidate, kind] : kKinds) {
+    if (candidate == function) return kind;
+  }
+  return std::nullopt;
+}
+
+std::optional<Stage> binary_stage(const ops::Binary& op, const Node& node, Value x, Value y) {
+  using enum ops::Binary::Function;
+  if (x.dtype() != y.dtype()) return std::nullopt;
+  if (x.dtype() == DType::kF32) {
+    if (op.function == kAdd) return Stage{Kind::kAdd, op.clamp.min, op.clamp.max};
+    if (op.function == kMul) return Stage{Kind::kMul, op.clamp.min, op.clamp.max};
+    if (op.function == kPrelu && node.operand(0) == x && op.clamp == Clamp{})
+      return Stage{Kind::kPRelu};
+  } else if (is_byte(x.dtype()) && x.element().is_quantized() && op.function == kAdd) {
+    const Element& output = node.result().element();
+    return Stage{x.dtype() == DType::kI8 ? Kind::kAddInt8 : Kind::kAddUint8,
+                 rescale_multiplier(x.element(), output),
+                 rescale_multiplier(y.element(), output),
+                 x.element().zero_point(),
+                 y.element().zero_point(),
+                 byte_range(output, op.clamp)};
+  }
+  return std::nullopt;
+}
+
+// What `node` gives for each bit pattern of the byte `x`, if that is all it depends on.
+std::optional<Tensor> tabulate(const Node& node, Value x) {
+  const bool is_lookup = node.as<ops::Lookup>() && node.operand(0) == x;
+  // Plain integers are left out, since dividing by one of the 256 could fail.
+  const bool is_function = node.op().traits().elementwise && x.element().is_quantized();
+  if (!is_byte(x.dtype()) || !(is_lookup || is_function)) return std::nullopt;
+  Tensor bytes(Type{x.element(), {256}});
+  auto* const patterns = static_cast<uint8_t*>(bytes.data);
+  std::iota(patterns, patterns + 256, uint8_t{0});
+  std::vector<Tensor> operands;
+  for (const Value operand : node.operands()) {
+    if (operand == x) {
+      operands.push_back(bytes);
+    } else if (operand.constant() && (is_lookup || operand.type().elements() == 1)) {
+      operands.push_back(operand.constant()->load());
+    } else {
+      return std::nullopt;
+    }
+  }
+  return compute(node.op(), std::vector<ConstView>(operands.begin(), operands.end())).front();
+}
+
+}  // namespace
+
+ByteRange byte_range(const Element& output, const Clamp& clamp) {
+  const Quantizer quantizer(output, clamp);
+  return {quantizer.zero_point, quantizer.min, quantizer.max};
+}
+
+std::optional<Epilogue::Entry> Epilogue::entry_for(const Node& node, Value x, Step& step) {
+  if (node.results().size() != 1 || node.result().shape() != x.shape()) return std::nullopt;
+  const Element& result = node.result().element();
+  if (result.per_axis() || x.element().per_axis()) return std::nullopt;
+  if (is_byte(result.dtype())) {
+    if (auto table = tabulate(node, x)) return Entry{{Kind::kLookup}, -1, *table};
+  }
+  if (is_byte(x.dtype()) ? !is_byte(result.dtype()) : result.dtype() != x.dtype())
+    return std::nullopt;
+
+  if (const auto* unary = node.as<ops::Unary>(); unary && x.dtype() == DType::kF32) {
+    if (const auto kind = kind_of(unary->function))
+      return Entry{{*kind, unary->alpha, unary->beta}};
+  }
+  const auto* binary = node.as<ops::Binary>();
+  if (!binary) return std::nullopt;
+  const Value y = node.operand(node.operand(0) == x ? 1 : 0);
+  std::optional<Stage> stage = binary_stage(*binary, node, x, y);
+  if (!stage || y == x) return std::nullopt;
+
+  const int64_t channels = x.shape().back(), elements = y.type().elements();
+  if (elements == 1 && y.constant() && y.dtype() == DType::kF32) {
+    const Type row{DType::kF32, {channels}};
+    return Entry{*stage, -1, Tensor::from_reals(row, to_reals(y.constant()->load()))};
+  }
+  if (elements == x.type().elements()) {
+    stage->y_stride = channels;
+  } else if (elements != channels || (channels > 1 && y.shape().back() != channels)) {
+    return std::nullopt;
+  }
+  step.inputs.push_back(y);
+  return Entry{*stage, static_cast<int>(step.inputs.size()) - 1};
+}
+
+Epilogue::Epilogue(Step& step, const Lowering& lowering, Isa isa, const Clamp& clamp)
+    : apply_(kernels<EpilogueKernels>(isa).apply) {
+  if (clamp != Clamp{}) entries_.push_back({{Kind::kClamp, clamp.min, clamp.max}});
+  Value& output = step.outputs.front();
+  while (const Node* user = lowering.sole_user(output)) {
+    std::optional<Entry> entry = entry_for(*user, output, step);
+    if (!entry) break;
+    entries_.push_back(std::move(*entry));
+    step.nodes.push_back(user);
+    output = user->result();
+  }
+}
+
+}  // namespace twite::cpu

@@ -1,0 +1,45 @@
+// Fuses the element-wise nodes that follow a kernel into its step.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backends/backend.h"
+#include "backends/cpu/kernels/epilogue.h"
+#include "twite/ops/clamp.h"
+
+namespace twite::cpu {
+
+inline FloatRange float_range(const Clamp& clamp) { return {clamp.min, clamp.max}; }
+ByteRange byte_range(const Element& output, const Clamp& clamp = {});
+
+class Epilogue {
+ public:
+  // Absorbs what it can after the step's one output, whose last axis is the channels. The step
+  // gains their nodes and operands, and its output becomes the last one's. That output must not
+  // take an input's memory. A float output first gets `clamp`, for kernels that do not apply it.
+  Epilogue(Step& step, const Lowering& lowering, Isa isa, const Clamp& clamp = {});
+
+  // Finishes a block that the kernel has just written.
+  void apply(const KernelArgs& args, const OutputBlock& block) const {
+    for (const Entry& entry : entries_) {
+      Stage stage = entry.stage;
+      stage.y = entry.input < 0 ? entry.own.data : args.inputs[entry.input];
+      apply_(stage, block);
+    }
+  }
+
+ private:
+  struct Entry {
+    Stage stage;
+    int input = -1;  // Its operand among the step's inputs,
+    Tensor own;      // or one made for it.
+  };
+
+  static std::optional<Entry> entry_for(const Node& node, Value x, Step& step);
+
+  void (*apply_)(const Stage&, const OutputBlock&);
+  std::vector<Entry> entries_;
+};
+
+}  // namespace twite::cpu

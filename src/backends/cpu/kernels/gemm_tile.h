@@ -1,0 +1,122 @@
+#pragma once
+
+#include "backends/cpu/kernels/gemm.h"
+#include "backends/cpu/simd/quantize.h"
+
+// The one register tile behind every matrix kernel. `Math` says what a word is and how it adds up.
+
+namespace twite::cpu {
+inline namespace TWITE_ISA_NAMESPACE {
+
+#define TWITE_FOR_TILE(r, v) \
+  TWITE_UNROLL for (int r = 0; r < kRows; ++r) TWITE_UNROLL for (int v = 0; v < kVectors; ++v)
+
+// `tiles` tiles of kRows pixels by kVectors vectors of channels, from pixel `first`.
+template <class Math, int kRows, int kVectors>
+void run_tiles(const GemmTask& task, ptrdiff_t first, ptrdiff_t tiles) {
+  using Sum = typename Math::Sum;
+  constexpr ptrdiff_t kRowBytes = kVectors * kBytes;
+  for (; tiles > 0; --tiles, first += kRows) {
+    Sum sums[kRows][kVectors];
+    const std::byte* pixel[kRows];
+    TWITE_FOR_TILE(r, v) {
+      sums[r][v] = load<Sum>(task.panel + v * kBytes);
+      pixel[r] = task.input + task.pixel_offsets[first + r];
+    }
+    const std::byte* weights = task.panel + Math::kHeaderRows * kRowBytes;
+    const ptrdiff_t* run = task.run_offsets;
+    do {
+      ptrdiff_t k = *run;
+      const ptrdiff_t end = k + 4 * task.run_words;
+      do {
+        Sum w[kVectors];
+        TWITE_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = load<Sum>(weights + v * kBytes);
+        TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
+          const Sum x = splat(load<typename Math::Scalar>(pixel[r] + k));
+          TWITE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
+              Math::add(sums[r][v], x, w[v]);
+        }
+        weights += kRowBytes;
+      } while ((k += 4) != end);
+    } while (++run != task.run_offsets + task.runs);
+    Math::finish(sums, task, first);
+  }
+}
+
+template <class Math, int kRows, int kVectors>
+TWITE_INLINE void run_tiles_of_height(ptrdiff_t rows, const GemmTask& task, ptrdiff_t first,
+                                      ptrdiff_t tiles) {
+  if (rows == kRows) return run_tiles<Math, kRows, kVectors>(task, first, tiles);
+  if constexpr (kRows > 1) run_tiles_of_height<Math, kRows - 1, kVectors>(rows, task, first, tiles);
+}
+
+// Shares the pixels evenly among the fewest tiles: a short last tile would wait on its own sums.
+template <class Math, int kRows, int kVectors>
+void run_panel(const GemmTask& task) {
+  const ptrdiff_t tiles = (task.pixels + kRows - 1) / kRows;
+  const ptrdiff_t rows = task.pixels / tiles, taller = task.pixels % tiles;
+  if (taller) run_tiles_of_height<Math, kRows, kVectors>(rows + 1, task, 0, taller);
+  run_tiles_of_height<Math, kRows, kVectors>(rows, task, taller * (rows + 1), tiles - taller);
+}
+
+template <int kRows, int kVectors, class V, class F>
+TWITE_INLINE void store_tile(V (&sums)[kRows][kVectors], const GemmTask& task, ptrdiff_t first,
+                             F f) {
+  const ptrdiff_t stride = task.output_stride;
+  std::byte* const output = task.output + first * stride;
+  TWITE_FOR_TILE(r, v) store(output + r * stride + v * kBytes, f(sums[r][v], v));
+}
+
+// Calls step(to, from, n) on each row in pieces of kStep elements; the last may overlap the one
+// before. `n` is less than kStep only when the whole row is.
+template <int kStep, int kToSize, class Step>
+TWITE_INLINE void for_each_piece(RowCopy rows, Step step) {
+  for (; rows.rows > 0; --rows.rows, rows.to += rows.to_stride, rows.from += rows.from_stride) {
+    const ptrdiff_t last = rows.count - kStep;
+    for (ptrdiff_t i = 0; i < last; i += kStep) step(rows.to + i * kToSize, rows.from + i, kStep);
+    last >= 0 ? step(rows.to + last * kToSize, rows.from + last, kStep)
+              : step(rows.to, rows.from, rows.count);
+  }
+}
+
+inline void copy_rows(const RowCopy& rows, uint8_t flip) {
+  for_each_piece<kBytes, 1>(rows, [flip](std::byte* to, const std::byte* from, ptrdiff_t n) {
+    if (n == kBytes) return store(to, load<U8>(from) ^ flip);
+    flip ? store_bytes(to, load_bytes<U8>(from, n) ^ flip, n) : copy_short(to, from, n);
+  });
+}
+
+inline void widen_rows(const RowCopy& rows, uint8_t flip, int16_t zero) {
+  constexpr int kStep = kBytes / 2;
+  for_each_piece<kStep, 2>(rows, [=](std::byte* to, const std::byte* from, ptrdiff_t n) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(from);
+    if (n == kStep) return store(to, (load_as_i16(bytes) ^ flip) - zero);
+    for (ptrdiff_t i = 0; i < n; ++i)
+      store(to + 2 * i, static_cast<int16_t>((bytes[i] ^ flip) - zero));
+  });
+}
+
+template <class Math, int kRows, int kVectors>
+constexpr GemmTile kTile{kRows, kVectors, run_panel<Math, kRows, kVectors>};
+
+// No tile has more than eight rows, since each needs a general register for its pointer.
+template <class Math>
+constexpr GemmKernels gemm_kernels() {
+  GemmKernels kernels{Math::kWord,       kLanes,           0,         {kTile<Math, 8, 1>},
+                      kTile<Math, 1, 8>, DotInput(-1) < 0, copy_rows, widen_rows};
+  if constexpr (kRegisters == 32) {
+    kernels.best_vectors = 3;
+    kernels.tiles[1] = kTile<Math, 8, 2>;
+    kernels.tiles[2] = kTile<Math, 7, 3>;
+    kernels.tiles[3] = kTile<Math, 6, 4>;
+  } else {
+    constexpr int kSpare = Math::kNeedsProductRegister;
+    kernels.best_vectors = 2;
+    kernels.tiles[1] = kTile<Math, 6, 2>;
+    kernels.tiles[2] = kTile<Math, 4 - kSpare, 3>;
+  }
+  return kernels;
+}
+
+}  // namespace TWITE_ISA_NAMESPACE
+}  // namespace twite::cpu

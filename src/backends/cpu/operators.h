@@ -1,0 +1,18 @@
+// The operators that have tuned kernels. backend.cpp lists them in order of preference.
+#pragma once
+
+#include "backends/backend.h"
+#include "base/cpu.h"
+
+namespace twite::cpu {
+
+struct Operator {
+  bool (*accepts)(const Node&);
+  Step (*configure)(const Node&, Lowering&, Isa);
+};
+
+constexpr bool is_byte(DType dtype) { return dtype == DType::kI8 || dtype == DType::kU8; }
+
+extern const Operator kConv, kTransposedConv, kMatMul;
+
+}  // namespace twite::cpu

@@ -1,0 +1,76 @@
+// Lays weights out in the order that the matrix kernels read them.
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/kernels/gemm.h"
+#include "twite/digest.h"
+#include "twite/type.h"
+
+namespace twite::cpu {
+
+// The numbers of a sum of products.
+struct Elements {
+  Element input, weights, output;
+};
+
+// A matrix of output channels by depth; strides are in elements.
+struct WeightMatrix {
+  const std::byte* data;
+  int64_t channel_stride, depth_stride;
+  const std::byte* bias;  // Of the same channels, or null.
+  int64_t first_channel;  // Where its quantization starts.
+};
+
+// Splits a matrix into panels, each as wide as one tile.
+class Packing {
+ public:
+  struct Panel {
+    const GemmTile* tile;
+    int64_t first, channels;  // The last panel may have fewer channels than lanes.
+    size_t offset;
+  };
+
+  // Depth is `runs` stretches of `run_length` elements, each of which is padded to whole words.
+  Packing(const GemmKernels& kernels, Elements elements, int64_t channels, int64_t runs,
+          int64_t run_length, bool one_row);
+
+  const std::vector<Panel>& panels() const { return panels_; }
+  size_t bytes() const { return bytes_; }
+  int64_t run_words() const { return run_words_; }
+  Digest digest(const Digest& contents) const;  // Given that of the weights and bias.
+
+  // Weights with zero points need each pixel's sum of inputs when they are packed as quads. The
+  // kernels compute it from this panel of ones.
+  const Panel* ones() const { return ones_.tile ? &ones_ : nullptr; }
+
+  // Writes one panel of a packed matrix; the first brings the ones with it. Allocates nothing.
+  void pack(const WeightMatrix& matrix, const Panel& panel, std::byte* packed) const;
+
+ private:
+  template <class Packed, class Read>
+  void pack_rows(const Panel& panel, std::byte* rows, Read read) const;
+  template <class T>
+  void pack_integers(const WeightMatrix& matrix, const Panel& panel, std::byte* header) const;
+
+  const GemmKernels* kernels_;
+  Elements elements_;
+  int64_t runs_, run_length_, run_words_;
+  std::vector<Panel> panels_;
+  Panel ones_{};
+  size_t bytes_ = 0;
+};
+
+// How input bytes become the kernels' operands: XORed with `flip`, they have this zero point.
+struct ByteInput {
+  uint8_t flip;
+  int32_t zero_point;
+};
+ByteInput byte_input(const GemmKernels& kernels, const Element& input);
+
+// The bytes of one element of input, as the kernels read it.
+constexpr int64_t element_size(Word word) {
+  return word == Word::kFloat ? 4 : word == Word::kPair ? 2 : 1;
+}
+
+}  // namespace twite::cpu
