@@ -1,0 +1,274 @@
+// The extension twite._core. The package wraps it, and turns the dicts that it returns into
+// classes.
+#include <mutex>
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "twite/session.h"
+
+namespace twite::python {
+namespace {
+
+using Sizes = std::vector<int64_t>;
+
+// Names from a model need not be UTF-8. They pass through Python as file names do.
+nb::object to_str(std::string_view text, const char* errors = "surrogateescape") {
+  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors);
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+std::string from_str(nb::handle text) {
+  const nb::bytes bytes(nb::str(text).attr("encode")("utf-8", "surrogateescape"));
+  return {bytes.c_str(), bytes.size()};
+}
+
+template <class Range, class Convert>
+nb::tuple to_tuple(const Range& range, Convert convert) {
+  nb::list items;
+  for (const auto& item : range) items.append(convert(item));
+  return nb::tuple(items);
+}
+
+template <class Range>
+nb::tuple to_tuple(const Range& numbers) {
+  return to_tuple(numbers, [](auto number) { return number; });
+}
+
+nb::dict describe_tensor(const TensorInfo& info) {
+  Dims dynamic_axes;
+  for (int axis = 0; axis < info.type.rank(); ++axis) {
+    if (info.type.shape[axis] == kUnknownDim) dynamic_axes.push_back(axis);
+  }
+  const Quantization* quantization = info.type.element.quantization();
+  nb::dict fields;
+  fields["name"] = to_str(info.name);
+  fields["shape"] = info.type.ranked ? nb::object(to_tuple(info.default_shape)) : nb::none();
+  fields["dynamic_axes"] = to_tuple(dynamic_axes);
+  fields["dtype"] = to_numpy(info.type.dtype());
+  fields["quantization"] = nb::none();
+  if (quantization != nullptr) {
+    fields["quantization"] = nb::make_tuple(
+        to_tuple(quantization->scales), to_tuple(quantization->zero_points), quantization->axis);
+  }
+  return fields;
+}
+
+nb::dict describe_step(const StepInfo& step) {
+  nb::dict fields;
+  fields["layers"] = to_tuple(step.layers, [](const Layer& layer) { return to_str(layer.name); });
+  fields["operators"] = to_str(step.operators);
+  fields["backend"] = to_str(step.backend);
+  fields["kernel"] = to_str(step.kernel);
+  fields["shape"] = to_tuple(step.output.shape);
+  fields["dtype"] = to_str(to_string(step.output.dtype()));
+  fields["multiply_adds"] = step.multiply_adds;
+  fields["bytes"] = step.bytes;
+  fields["seconds"] = step.seconds;
+  return fields;
+}
+
+nb::dict describe_plan(const PlanInfo& plan) {
+  nb::dict fields;
+  fields["steps"] = to_tuple(plan.steps, describe_step);
+  fields["arena_bytes"] = plan.arena_bytes;
+  fields["peak_live_bytes"] = plan.peak_live_bytes;
+  fields["complete"] = plan.complete;
+  return fields;
+}
+
+LoadOptions load_options(const nb::dict& shapes) {
+  LoadOptions options;
+  for (const auto& [name, shape] : shapes) {
+    options.shapes[from_str(name)] = Shape(nb::cast<Sizes>(shape));
+  }
+  return options;
+}
+
+// The arrays of one call, in the model's order.
+class Feed {
+ public:
+  Feed(const Model& model, nb::handle inputs) {
+    const bool by_name = nb::isinstance<nb::dict>(inputs);
+    if (!by_name && !nb::isinstance<nb::list>(inputs) && !nb::isinstance<nb::tuple>(inputs)) {
+      fail("the inputs must be a list or a dict, not {}", nb::inst_name(inputs).c_str());
+    }
+    const size_t count = model.inputs.size();
+    if (by_name) check_names(model, nb::borrow<nb::dict>(inputs));
+    if (nb::len(inputs) != count) {
+      fail("the model takes {} input{} ({}), but got {}", count, count == 1 ? "" : "s",
+           names_of(model), nb::len(inputs));
+    }
+    owners_.resize(count);
+    views_.reserve(count);
+    for (size_t i = 0; i < count; ++i) {
+      const std::string& name = model.inputs[i].name;
+      const nb::object array = by_name ? nb::object(inputs[to_str(name)]) : nb::object(inputs[i]);
+      try {
+        views_.push_back(view_of(array, owners_[i]));
+      } catch (const Error&) {
+        rethrow_within("input " + in_quotes(name));
+      }
+    }
+  }
+
+  std::span<const ConstView> views() const { return views_; }
+
+ private:
+  static std::string names_of(const Model& model) {
+    std::string names;
+    for (const TensorInfo& input : model.inputs) {
+      names += (names.empty() ? "" : ", ") + in_quotes(input.name);
+    }
+    return names;
+  }
+
+  static void check_names(const Model& model, const nb::dict& inputs) {
+    for (const auto& [key, array] : inputs) {
+      const auto is_named = [name = key](const TensorInfo& input) {
+        return to_str(input.name).equal(name);
+      };
+      if (std::none_of(model.inputs.begin(), model.inputs.end(), is_named)) {
+        fail("there is no input {}; the model takes {}", in_quotes(from_str(key)), names_of(model));
+      }
+    }
+    for (const TensorInfo& input : model.inputs) {
+      if (!inputs.contains(to_str(input.name))) fail("input {} is missing", in_quotes(input.name));
+    }
+  }
+
+  std::vector<nb::object> owners_;
+  std::vector<ConstView> views_;
+};
+
+// A session on which threads take turns. None waits for its turn while holding the GIL.
+class SharedSession {
+ public:
+  explicit SharedSession(Session session) : session_(std::move(session)) {}
+
+  const Session& session() const { return session_; }
+
+  nb::list run(nb::handle inputs) {
+    const Feed feed(session_.model(), inputs);
+    nb::list arrays;
+    std::unique_lock turn(mutex_, std::defer_lock);  // Held until the outputs are copied.
+    std::span<const ConstView> outputs;
+    {
+      const nb::gil_scoped_release release;
+      turn.lock();
+      outputs = session_.run(feed.views());
+    }
+    for (const ConstView& output : outputs) arrays.append(to_array(output));
+    return arrays;
+  }
+
+  void reset() {
+    in_turn([&] { session_.reset(); });
+  }
+
+  std::unique_ptr<SharedSession> clone() {
+    return in_turn([&] { return std::make_unique<SharedSession>(session_.clone()); });
+  }
+
+  nb::dict plan(const std::vector<Sizes>& sizes) {
+    const std::vector<Shape> shapes(sizes.begin(), sizes.end());
+    return describe_plan(in_turn([&] { return session_.plan(shapes); }));
+  }
+
+  nb::dict profile(nb::handle inputs, int runs) {
+    const Feed feed(session_.model(), inputs);
+    return describe_plan(in_turn([&] { return session_.profile(feed.views(), runs); }));
+  }
+
+ private:
+  template <class Work>
+  std::invoke_result_t<Work> in_turn(Work work) {
+    const nb::gil_scoped_release release;
+    const std::lock_guard turn(mutex_);
+    return work();
+  }
+
+  Session session_;
+  std::mutex mutex_;
+};
+
+// Unlike nb::exception, this copes with a message that is not UTF-8, such as one with a path.
+template <class Exception>
+nb::handle define_exception(nb::module_& scope, const std::string& name, nb::handle base,
+                            const char* doc) {
+  const nb::handle type =
+      PyErr_NewExceptionWithDoc(("twite." + name).c_str(), doc, base.ptr(), nullptr);
+  scope.attr(name.c_str()) = type;
+  const auto translate = [](const std::exception_ptr& thrown, void* python_type) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Exception& error) {
+      PyErr_SetObject(static_cast<PyObject*>(python_type),
+                      to_str(error.what(), "backslashreplace").ptr());
+    }
+  };
+  nb::register_exception_translator(translate, type.ptr());
+  return type;
+}
+
+void define_model(nb::module_& scope) {
+  const nb::class_<Model> model(scope, "Model");
+  scope.def("load_file", [](const nb::bytes& path, const nb::dict& shapes) {
+    const std::string name(path.c_str(), path.size());
+    require(name.find('\0') == std::string::npos, "{} is not a path", in_quotes(name));
+    const LoadOptions options = load_options(shapes);
+    const nb::gil_scoped_release release;
+    return load_model(name, options);
+  });
+  scope.def("load_bytes", [](const nb::bytes& data, const nb::dict& shapes) {
+    const std::span bytes = std::as_bytes(std::span(data.c_str(), data.size()));
+    const LoadOptions options = load_options(shapes);
+    const nb::gil_scoped_release release;
+    return load_model(bytes, options);
+  });
+}
+
+void define_session(nb::module_& scope) {
+  using Self = SharedSession;
+  const auto create = [](Self* self, const Model& model, std::string_view backend, int threads,
+                         std::string_view precision, std::vector<std::string> disabled_rules) {
+    const SessionOptions options{.backend = parse_backend(backend),
+                                 .threads = threads,
+                                 .precision = parse_precision(precision),
+                                 .disabled_rules = std::move(disabled_rules)};
+    const nb::gil_scoped_release release;
+    new (self) Self(Session(model, options));
+  };
+  nb::class_<Self>(scope, "Session")
+      .def("__init__", create)
+      .def("inputs", [](Self& self) { return to_tuple(self.session().inputs(), describe_tensor); })
+      .def("outputs",
+           [](Self& self) { return to_tuple(self.session().outputs(), describe_tensor); })
+      .def("threads", [](Self& self) { return self.session().threads(); })
+      .def("run", &Self::run)
+      .def("reset", &Self::reset)
+      .def("clone", [](Self& self) { return self.clone().release(); })
+      .def("plan", &Self::plan)
+      .def("profile", &Self::profile);
+}
+
+}  // namespace
+}  // namespace twite::python
+
+NB_MODULE(_core, scope) {
+  using namespace twite;
+  using namespace twite::python;
+  import_numpy();
+  const nb::handle error = define_exception<Error>(
+      scope, "Error", PyExc_Exception, "A failure that a model, an input or an option caused.");
+  define_exception<Unsupported>(scope, "Unsupported", error,
+                                "A valid request that Twite cannot serve.");
+  scope.def("version", &version);
+  scope.def("instruction_set", &instruction_set);
+  define_model(scope);
+  define_session(scope);
+}

@@ -1,0 +1,18 @@
+"""Twite compiles and runs neural networks on the device in front of you."""
+
+from twite._core import Error, Unsupported, instruction_set
+from twite._core import version as _version
+from twite._info import Plan, Quantization, Step, TensorInfo
+from twite._session import Session
+
+__version__ = _version()
+__all__ = [
+    "Error",
+    "Plan",
+    "Quantization",
+    "Session",
+    "Step",
+    "TensorInfo",
+    "Unsupported",
+    "instruction_set",
+]

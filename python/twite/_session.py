@@ -1,0 +1,89 @@
+"""Loads and runs a model."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from twite import _core
+from twite._info import Plan, TensorInfo, to_plan, to_tensor_info
+
+Inputs = list[Any] | tuple[Any, ...] | dict[str, Any]
+
+
+class Session:
+    """A model that is ready to run. Threads that share a session take turns; see `clone`.
+
+    Args:
+        model: The path of a model file, or its contents.
+        backend: "cpu", "opencl", "reference" or "auto".
+        threads: By default, the cores that the process may use.
+        precision: The lowest that float operators may use: "f32", "bf16" or "f16".
+        shapes: Shapes, by input name, that replace the declared ones.
+        disabled_rules: The names of rewrite rules or passes to leave out, or "all".
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        backend: str = "cpu",
+        threads: int | None = None,
+        precision: str = "f32",
+        *,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        disabled_rules: str | Iterable[str] = (),
+    ) -> None:
+        sizes = {name: _sizes(shape) for name, shape in (shapes or {}).items()}
+        if isinstance(model, bytes | bytearray | memoryview):
+            loaded = _core.load_bytes(bytes(model), sizes)
+        else:
+            loaded = _core.load_file(os.fsencode(model), sizes)
+        rules = [disabled_rules] if isinstance(disabled_rules, str) else list(disabled_rules)
+        self._native = _core.Session(loaded, backend, threads or 0, precision, rules)
+
+    @cached_property
+    def inputs(self) -> list[TensorInfo]:
+        """The model's inputs, in its order."""
+        return [to_tensor_info(fields) for fields in self._native.inputs()]
+
+    @cached_property
+    def outputs(self) -> list[TensorInfo]:
+        """The model's outputs, in its order."""
+        return [to_tensor_info(fields) for fields in self._native.outputs()]
+
+    @property
+    def threads(self) -> int:
+        """The number of threads that a run may use."""
+        return self._native.threads()
+
+    def run(self, inputs: Inputs) -> list[NDArray[Any]]:
+        """Runs the model on arrays, in its order or by name, and returns new arrays.
+
+        Each array must have its input's dtype: nothing is cast.
+        """
+        return self._native.run(inputs)
+
+    def reset(self) -> None:
+        """Clears recurrent state."""
+        self._native.reset()
+
+    def clone(self) -> "Session":
+        """A session for another thread. It shares the weights, and starts from cleared state."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _native=self._native.clone())
+        return other
+
+    def plan(self, shapes: Iterable[Sequence[int]] = ()) -> Plan:
+        """The plan for these input shapes, in the model's order; by default, for its own."""
+        return to_plan(self._native.plan([_sizes(shape) for shape in shapes]))
+
+    def profile(self, inputs: Inputs, runs: int = 20) -> Plan:
+        """The steps that these inputs take, each with its median time over `runs`."""
+        return to_plan(self._native.profile(inputs, runs))
+
+
+def _sizes(shape: Sequence[int]) -> list[int]:
+    return [operator.index(size) for size in shape]

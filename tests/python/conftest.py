@@ -1,0 +1,48 @@
+"""Fixtures that any test may use."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import twite
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real models, photos and labels. Tests that need it skip without it."""
+    folder = os.environ.get("TWITE_CORPUS")
+    if not folder:
+        pytest.skip("TWITE_CORPUS is not set")
+    assert Path(folder, "models").is_dir(), f"TWITE_CORPUS={folder} has no models folder"
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The path of the twite command that was built or installed with the imported package."""
+    folders = [Path(twite.__file__).parents[2], Path(sys.executable).parent]
+    path = shutil.which("twite", path=os.pathsep.join(map(str, folders)))
+    assert path, f"the twite command is in none of {folders}"
+    return Path(path)
+
+
+@pytest.fixture(scope="session")
+def cli(command):
+    """Runs the command, checks its exit status, and returns the finished process."""
+
+    def run(*arguments, status=0, env=None):
+        result = subprocess.run(
+            [command, *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            env=os.environ | (env or {}),
+            timeout=300,
+        )
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
