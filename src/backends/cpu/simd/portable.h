@@ -74,6 +74,14 @@ TWITE_INLINE U8 pack_u8(I16 a, I16 b) {
 }
 // Puts pack_u8(pack_i16(a, b), pack_i16(c, d)) in the order a, b, c, d.
 TWITE_INLINE U8 order_packed(U8 v) { return v; }
+// The inverse: after it, two rounds of zips give the four quarters of `v` in order.
+TWITE_INLINE U8 order_for_zips(U8 v) { return v; }
+
+// table[index] for each byte, from a table of 256.
+TWITE_INLINE U8 lookup(const uint8_t* table, U8 indices) {
+  TWITE_UNROLL for (int i = 0; i < kBytes; ++i) indices[i] = table[indices[i]];
+  return indices;
+}
 
 // a0 b0 a1 b1 ... from the low or the high half of each block.
 TWITE_INLINE U8 zip_low(U8 a, U8 b) {

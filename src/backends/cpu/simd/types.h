@@ -65,6 +65,16 @@ TWITE_INLINE V max(V a, V b) {
   return a > b ? a : b;
 }
 
+// Stops the compiler from regrouping a tile's sums, which would hold every product at once.
+template <class V>
+TWITE_INLINE void keep_in_order([[maybe_unused]] V& v) {
+#if defined(__x86_64__)
+  asm("" : "+v"(v));
+#elif defined(__aarch64__)
+  asm("" : "+w"(v));
+#endif
+}
+
 TWITE_INLINE F32 to_float(I32 v) { return __builtin_convertvector(v, F32); }
 
 // Copies fewer than 2 * kChunk bytes without a call, which would spill every vector register.

@@ -22,6 +22,13 @@ TWITE_INLINE void store_first(T* to, V v, ptrdiff_t count) {
   bytes >= kBytes ? store(to, v) : store_bytes(to, v, bytes);
 }
 
+template <class T>
+TWITE_INLINE I32 load_first_as_i32(const T* from, ptrdiff_t count) {
+  if (count >= kLanes) return load_as_i32(from);
+  const Vector<T> bytes = load_first(from, count);
+  return load_as_i32(reinterpret_cast<const T*>(&bytes));
+}
+
 // NaN stays NaN.
 template <class V>
 TWITE_INLINE V clamp(V v, V low, V high) {

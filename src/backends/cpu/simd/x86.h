@@ -29,6 +29,8 @@ TWITE_INLINE U8 order_packed(U8 v) {
   const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   return U8(_mm512_permutexvar_epi32(Bits(order), Bits(v)));
 }
+TWITE_INLINE U8 order_for_zips(U8 v) { return order_packed(v); }
+TWITE_INLINE Bits repeat_block(const void* p) { return _mm512_broadcast_i32x4(load<__m128i>(p)); }
 #else
 #define TWITE_MM(name) _mm256_##name
 using Bits = __m256i;
@@ -51,6 +53,12 @@ TWITE_INLINE void store_bytes(void* to, V v, size_t bytes) {
 TWITE_INLINE __m128i load_quarter(const void* from) { return _mm_loadu_si64(from); }
 TWITE_INLINE U8 order_packed(U8 v) {
   return U8(_mm256_permutevar8x32_epi32(Bits(v), Bits(I32{0, 4, 1, 5, 2, 6, 3, 7})));
+}
+TWITE_INLINE U8 order_for_zips(U8 v) {
+  return U8(_mm256_permutevar8x32_epi32(Bits(v), Bits(I32{0, 2, 4, 6, 1, 3, 5, 7})));
+}
+TWITE_INLINE Bits repeat_block(const void* p) {
+  return _mm256_broadcastsi128_si256(load<__m128i>(p));
 }
 #endif
 
@@ -103,6 +111,21 @@ TWITE_INLINE U8 zip_low(U8 a, U8 b) { return U8(TWITE_MM(unpacklo_epi8)(Bits(a),
 TWITE_INLINE U8 zip_high(U8 a, U8 b) { return U8(TWITE_MM(unpackhi_epi8)(Bits(a), Bits(b))); }
 TWITE_INLINE I16 zip_low(I16 a, I16 b) { return I16(TWITE_MM(unpacklo_epi16)(Bits(a), Bits(b))); }
 TWITE_INLINE I16 zip_high(I16 a, I16 b) { return I16(TWITE_MM(unpackhi_epi16)(Bits(a), Bits(b))); }
+
+// A shuffle reads 16 entries by the low four bits, and gives zero if the top bit is set.
+TWITE_INLINE U8 lookup(const uint8_t* table, U8 indices) {
+  U8 found[8];
+  TWITE_UNROLL for (int i = 0; i < 8; ++i) {
+    found[i] = U8(TWITE_MM(shuffle_epi8)(repeat_block(table + 16 * i), Bits(indices))) |
+               U8(TWITE_MM(shuffle_epi8)(repeat_block(table + 128 + 16 * i), Bits(indices ^ 128)));
+  }
+  TWITE_UNROLL for (int half = 4; half > 0; half /= 2) {
+    indices += indices;
+    TWITE_UNROLL for (int i = 0; i < half; ++i) found[i] =
+        I8(indices) < 0 ? found[i + half] : found[i];
+  }
+  return found[0];
+}
 
 }  // namespace TWITE_ISA_NAMESPACE
 }  // namespace twite::cpu
