@@ -1,0 +1,46 @@
+# Sourced by the other scripts: moves to the repository's root, and defines the set-up steps.
+# Each step does only what is missing.
+set -euo pipefail
+caller_folder=$PWD
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export PATH=$PWD/.venv/bin:$PATH PIP_DISABLE_PIP_VERSION_CHECK=1
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+announce() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS" >&2; }
+
+apt_install() {
+  local package missing=() sudo=()
+  for package; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  announce "Installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+install_build_tools() {
+  apt_install ca-certificates cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev \
+    libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libprotozero-dev libsndfile1-dev \
+    libstb-dev libxxhash-dev ninja-build nlohmann-json3-dev pkg-config python3-dev python3-venv
+}
+
+# Makes .venv and configures build/release. Arguments go to CMake.
+configure() {
+  install_build_tools
+  [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+  pip install -q nanobind numpy scikit-build-core
+  cmake --preset release --log-level=WARNING "$@"
+}
+
+# Installs Twite into .venv; the arguments are pip's, such as ".[test]". The wheel is built in
+# build/release, so the tests reuse its objects.
+install_twite() {
+  configure
+  announce "Building Twite"
+  cmake --build --preset release --target twite_cli twite_python
+  pip install -q --no-build-isolation --config-settings=build-dir=build/release "$@"
+}
