@@ -1,0 +1,50 @@
+// A verified TFLite file, and checked access to what its tables point at.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/importer.h"
+#include "tflite_generated.h"
+
+namespace twite::tflite {
+
+using Code = schema::BuiltinOperator;
+
+// Any vector or string may be absent from a file, which means that it is empty.
+template <class T>
+auto items(const flatbuffers::Vector<T>* vector) {
+  std::vector<typename flatbuffers::Vector<T>::return_type> result(vector ? vector->size() : 0);
+  for (uint32_t i = 0; i < result.size(); ++i) result[i] = vector->Get(i);
+  return result;
+}
+inline std::string text(const flatbuffers::String* string) { return string ? string->str() : ""; }
+Dims dims(const flatbuffers::Vector<int32_t>* vector);
+
+// Follows an index that the file gives, to one of its `what`.
+template <class T>
+const T& at(const flatbuffers::Vector<flatbuffers::Offset<T>>* vector, int64_t index,
+            std::string_view what) {
+  const int64_t size = vector ? vector->size() : 0;
+  require(index >= 0 && index < size, "the file is damaged: it refers to {} {}, but has {}", what,
+          index, size);
+  return *vector->Get(static_cast<uint32_t>(index));
+}
+
+class File {
+ public:
+  explicit File(Source source);  // Throws if the FlatBuffer is not sound.
+
+  const schema::Model& model() const { return *schema::GetModel(source_.file.bytes.data()); }
+  const Source& source() const { return source_; }
+
+  // Empty unless the tensor is a constant.
+  std::span<const std::byte> data_of(const schema::Tensor& tensor) const;
+
+ private:
+  Source source_;
+};
+
+}  // namespace twite::tflite

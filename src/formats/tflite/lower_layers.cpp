@@ -1,0 +1,249 @@
+// Convolutions, matrix products, pooling, resampling, reductions and normalisations.
+#include <algorithm>
+
+#include "formats/tflite/lowering.h"
+#include "twite/ops.h"
+
+namespace twite::tflite {
+namespace {
+
+using Reduction = ops::Reduce::Function;
+
+template <class Options>
+Padding padding_of(const Options& options) {
+  if (options.padding() == schema::Padding::SAME) return Padding::same_upper();
+  require(options.padding() == schema::Padding::VALID, "padding {} is unknown",
+          static_cast<int>(options.padding()));
+  return Padding::valid();
+}
+
+template <class Options>
+Window window_of(const Options& o) {
+  Window window{.strides = {o.stride_h(), o.stride_w()}};
+  if constexpr (requires { o.filter_height(); }) {
+    window.size = {o.filter_height(), o.filter_width()};
+  }
+  if constexpr (requires { o.dilation_h_factor(); }) {
+    window.dilations = {o.dilation_h_factor(), o.dilation_w_factor()};
+  }
+  if constexpr (requires { o.stride_d(); }) {
+    window.strides.insert(0, o.stride_d());
+    window.dilations.insert(0, o.dilation_d_factor());
+  }
+  return window;
+}
+
+// Weights or a bias, for the input `x`. A float input may come with compressed ones.
+Value parameter(Value x, Value stored) {
+  if (!stored || !is_float(x.dtype())) return stored;
+  if (stored.dtype() == DType::kU8 && !stored.element().per_axis()) {
+    // The first converters wrote symmetric int8 weights under this type.
+    stored = bitcast(stored, {DType::kI8, stored.element().scale(), 0});
+  }
+  return convert(stored, x.element());
+}
+
+Value product(const Op& primitive, Value x, Value weights, Value bias) {
+  return emit(primitive, {x, parameter(x, weights), parameter(x, bias)});
+}
+
+template <class Options>
+Value convolve(const Operation& op, Value weights) {
+  const auto& options = op.options<Options>();
+  const int64_t groups = op[0].dim(-1) / std::max<int64_t>(weights.dim(-1), 1);
+  return product(ops::Conv{window_of(options), padding_of(options), groups,
+                           op.activation<Options>(), op.requantized()},
+                 op[0], weights, op[2]);
+}
+
+Value conv_2d(const Operation& op) { return convolve<schema::Conv2DOptions>(op, op[1]); }
+
+Value conv_3d(const Operation& op) {
+  return convolve<schema::Conv3DOptions>(op, move_axis(op[1], -1, 0));
+}
+
+// The multiplier follows from the shapes; the option that repeats it is often wrong.
+Value depthwise_conv_2d(const Operation& op) {
+  require(op[1].dim(0) == 1, "the weights {} do not start with 1", op[1].shape());
+  return convolve<schema::DepthwiseConv2DOptions>(op, transpose(op[1], {3, 1, 2, 0}));
+}
+
+// (output shape, weights, input, bias if any)
+template <class Options>
+Value convolve_transposed(const Operation& op, Value weights) {
+  const auto& options = op.options<Options>();
+  const Shape shape = known_dims(op[0]);
+  require(shape.size() == op[2].rank(), "the output shape {} does not suit the input {}", shape,
+          op[2].shape());
+  ops::TransposedConv conv{.window = window_of(options),
+                           .padding = padding_of(options),
+                           .size = {.output = shape.slice(1, shape.size() - 1)},
+                           .clamp = op.activation<Options>()};
+  if (op[2].element().is_quantized()) conv.output = op.output();
+  return product(conv, op[2], weights, op[3]);
+}
+
+Value transpose_conv(const Operation& op) {
+  return convolve_transposed<schema::TransposeConvOptions>(op, op[1]);
+}
+
+Value conv_3d_transpose(const Operation& op) {
+  return convolve_transposed<schema::Conv3DOptions>(op, move_axis(op[1], 3, 0));
+}
+
+Value fully_connected(const Operation& op) {
+  using Options = schema::FullyConnectedOptions;
+  const auto& options = op.options<Options>();
+  if (options.weights_format() != schema::FullyConnectedOptionsWeightsFormat::DEFAULT) {
+    unsupported("shuffled weights are not supported");
+  }
+  if (options.quant_spec() != nullptr) unsupported("a quantization spec is not supported");
+  require(op[1].rank() == 2, "the weights {} are not a matrix", op[1].shape());
+  const Value y =
+      product(ops::MatMul{true, op.activation<Options>(), op.requantized()},
+              reshape(op[0], {-1, op[1].dim(1)}), op[1], op[2] ? reshape(op[2], {-1}) : Value());
+  return options.keep_num_dims() ? reshape(y, op[0].shape().with(op[0].rank() - 1, y.dim(1))) : y;
+}
+
+Value batch_matmul(const Operation& op) {
+  const auto& options = op.options<schema::BatchMatMulOptions>();
+  return product(ops::MatMul{options.adj_y(), {}, op.requantized()},
+                 options.adj_x() ? move_axis(op[0], -1, -2) : op[0], op[1], {});
+}
+
+template <class Pool>
+Value pool(const Operation& op, Value x) {
+  const auto& options = op.options<schema::Pool2DOptions>();
+  return emit(Pool{window_of(options), padding_of(options)}, {x});
+}
+
+template <class Pool>
+Value pool_2d(const Operation& op) {
+  return clamp(pool<Pool>(op, op[0]), op.activation<schema::Pool2DOptions>());
+}
+
+Value l2_pool_2d(const Operation& op) {
+  return op.in_float([&](Values in) {
+    return clamp(sqrt(pool<ops::AveragePool>(op, in[0] * in[0])),
+                 op.activation<schema::Pool2DOptions>());
+  });
+}
+
+template <ops::Resize::Mode kMode, class Options>
+Value resize(const Operation& op) {
+  using Axis = ops::Resize::Axis;
+  const auto& options = op.options<Options>();
+  const Dims sizes = known_dims(op[1]);
+  require(op[0].rank() == 4 && sizes.size() == 2, "cannot resize {} to {}", op[0].shape(), sizes);
+  ops::Resize resize{.mode = kMode};
+  if (options.align_corners()) resize.rounding = ops::Resize::Rounding::kHalfUp;
+  for (int index : {1, 2}) {
+    const int64_t size = sizes[index - 1];
+    const auto line_up =
+        options.align_corners() && size > 1 ? Axis::align_corners : Axis::asymmetric;
+    Axis& axis = resize.axes.emplace_back(line_up(index, op[0].dim(index), size));
+    if (options.half_pixel_centers()) {
+      axis.offset =
+          (kMode == ops::Resize::Mode::kNearest ? axis.step : axis.step - axis.divisor) / 2;
+    }
+  }
+  return emit(resize, {op[0]});
+}
+
+template <Reduction kFunction>
+Value reduction(const Operation& op) {
+  const Dims axes = op[0].rank() == 0 ? Dims() : known_dims(op[1]);
+  return reduce(kFunction, op[0], axes, op.options<schema::ReducerOptions>().keep_dims(),
+                op.requantized());
+}
+
+template <bool kLargest>
+Value arg_reduction(const Operation& op) {
+  const int axis = normalize_axis(known_integer(op[1]), op[0].rank());
+  const ops::ArgReduce find{.axis = axis, .largest = kLargest, .dtype = op.output().dtype()};
+  return squeeze(emit(find, {op[0]}), {axis});
+}
+
+// Each round adds the partial sums from twice as far away.
+Value cumsum(const Operation& op) {
+  const auto& options = op.options<schema::CumsumOptions>();
+  const int axis = normalize_axis(known_integer(op[1]), op[0].rank());
+  const auto shifted = [&](Value x, int64_t distance) {
+    const Dims none = Dims::filled(x.rank(), 0);
+    const int64_t kept = x.dim(axis) - distance;
+    return options.reverse() ? pad(slice(x, axis, distance, kept), none, none.with(axis, distance))
+                             : pad(slice(x, axis, 0, kept), none.with(axis, distance), none);
+  };
+  return op.in_float([&](Values in) {
+    Value sums = options.exclusive() && in[0].dim(axis) > 0 ? shifted(in[0], 1) : in[0];
+    for (int64_t distance = 1; distance < sums.dim(axis); distance *= 2) {
+      sums = sums + shifted(sums, distance);
+    }
+    return sums;
+  });
+}
+
+Value softmax(const Operation& op) {
+  const float beta = op.options<schema::SoftmaxOptions>().beta();
+  return emit(ops::Softmax{op[0].rank() - 1, beta, false, op.requantized()}, {op[0]});
+}
+
+Value log_softmax(const Operation& op) {
+  return emit(ops::Softmax{op[0].rank() - 1, 1, true, op.requantized()}, {op[0]});
+}
+
+Value l2_normalization(const Operation& op) {
+  return op.in_float([&](Values in) {
+    const Value length = sqrt(reduce(Reduction::kSum, in[0] * in[0], {-1}));
+    return clamp(in[0] / clamp(length, {.min = 1e-6F}), op.activation<schema::L2NormOptions>());
+  });
+}
+
+// The sums over neighbouring channels are a pooling along them.
+Value local_response_normalization(const Operation& op) {
+  const auto& options = op.options<schema::LocalResponseNormalizationOptions>();
+  const Value x = op[0];
+  const int64_t radius = std::min<int64_t>(options.radius(), x.dim(-1));
+  const int64_t taps = 2 * radius + 1;
+  const ops::AveragePool average{
+      {.size = {taps}}, Padding::of({radius}, {radius}), ops::AveragePool::Divisor::kWithPadding};
+  const Value means = reshape(emit(average, {reshape(x * x, {-1, x.dim(-1), 1})}), x.shape());
+  const Value base = means * (options.alpha() * static_cast<double>(taps)) + options.bias();
+  return x * binary(ops::Binary::Function::kPow, base, scalar_like(x, -options.beta()));
+}
+
+constexpr Lowering kLowerings[] = {
+    {Code::ARG_MAX, arg_reduction<true>},
+    {Code::ARG_MIN, arg_reduction<false>},
+    {Code::AVERAGE_POOL_2D, pool_2d<ops::AveragePool>},
+    {Code::BATCH_MATMUL, batch_matmul},
+    {Code::CONV_2D, conv_2d},
+    {Code::CONV_3D, conv_3d},
+    {Code::CONV_3D_TRANSPOSE, conv_3d_transpose},
+    {Code::CUMSUM, cumsum},
+    {Code::DEPTHWISE_CONV_2D, depthwise_conv_2d},
+    {Code::FULLY_CONNECTED, fully_connected},
+    {Code::L2_NORMALIZATION, l2_normalization},
+    {Code::L2_POOL_2D, l2_pool_2d},
+    {Code::LOCAL_RESPONSE_NORMALIZATION, local_response_normalization},
+    {Code::LOG_SOFTMAX, log_softmax},
+    {Code::MAX_POOL_2D, pool_2d<ops::MaxPool>},
+    {Code::MEAN, reduction<Reduction::kMean>},
+    {Code::REDUCE_ALL, reduction<Reduction::kMin>},
+    {Code::REDUCE_ANY, reduction<Reduction::kMax>},
+    {Code::REDUCE_MAX, reduction<Reduction::kMax>},
+    {Code::REDUCE_MIN, reduction<Reduction::kMin>},
+    {Code::REDUCE_PROD, reduction<Reduction::kProduct>},
+    {Code::RESIZE_BILINEAR, resize<ops::Resize::Mode::kLinear, schema::ResizeBilinearOptions>},
+    {Code::RESIZE_NEAREST_NEIGHBOR,
+     resize<ops::Resize::Mode::kNearest, schema::ResizeNearestNeighborOptions>},
+    {Code::SOFTMAX, softmax},
+    {Code::SUM, reduction<Reduction::kSum>},
+    {Code::TRANSPOSE_CONV, transpose_conv},
+};
+
+}  // namespace
+
+Family layer_family() { return kLowerings; }
+
+}  // namespace twite::tflite

@@ -1,0 +1,88 @@
+#include "formats/tflite/lowering.h"
+
+#include <numeric>
+
+#include "twite/ops/convert.h"
+
+namespace twite::tflite {
+namespace {
+
+Value relabel(Value x, const Element& element) {
+  require(x.dtype() == element.dtype(), "the file declares {} where there is {}", element.dtype(),
+          x.dtype());
+  return bitcast(x, element);
+}
+
+}  // namespace
+
+std::optional<Element> Operation::requantized() const {
+  return (*this)[0].element().is_quantized() ? std::optional(output()) : std::nullopt;
+}
+
+Value Operation::as_output(size_t index) const {
+  const Value x = (*this)[index];
+  const bool rescales = x.element().is_quantized() && output().is_quantized();
+  return rescales ? quantize(x, output()) : relabel(x, output());
+}
+
+Value Operation::in_float(const std::function<Value(Values)>& build) const {
+  return requantized() ? through_float(operands, output(), build) : build(operands);
+}
+
+const void* Operation::empty_table() {
+  // A list of no fields, then a table that points back at it.
+  alignas(4) static constexpr uint8_t kBytes[] = {4, 0, 4, 0, 4, 0, 0, 0};
+  return kBytes + 4;
+}
+
+Clamp Operation::clamp_of(schema::ActivationFunctionType activation) {
+  using enum schema::ActivationFunctionType;
+  switch (activation) {
+    case NONE:
+      return {};
+    case RELU:
+      return Clamp::relu();
+    case RELU6:
+      return Clamp::relu6();
+    case RELU_N1_TO_1:
+      return {-1, 1};
+    default:
+      unsupported("fused activation {} {}; supported are RELU, RELU6 and RELU_N1_TO_1",
+                  static_cast<int>(activation),
+                  in_quotes(EnumNameActivationFunctionType(activation)));
+  }
+}
+
+const Lowering* Lowering::find(Code code) {
+  for (Family family :
+       {elementwise_family(), indexing_family(), layer_family(), movement_family()}) {
+    for (const Lowering& lowering : family) {
+      if (lowering.code_ == code) return &lowering;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<Value> Lowering::operator()(const Operation& op) const {
+  require(!op.results.empty(), "the operator has no outputs");
+  std::vector<Value> results = one_ ? std::vector{one_(op)} : many_(op);
+  require(results.size() == op.results.size(), "the operator gives {} outputs, but lists {}",
+          results.size(), op.results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = relabel(results[i], op.results[i].element);
+  }
+  return results;
+}
+
+Value iota(Graph& graph, int64_t count, DType dtype) {
+  require(count >= 0, "size {} is negative", count);
+  const Type type{DType::kI64, {count}};
+  const auto load = [type] {
+    Tensor tensor(type);
+    std::iota(tensor.as<int64_t>().begin(), tensor.as<int64_t>().end(), int64_t{0});
+    return tensor;
+  };
+  return cast(graph.add_constant(Constant::lazy(type, Digest().with("iota"), load)), dtype);
+}
+
+}  // namespace twite::tflite

@@ -1,0 +1,81 @@
+// How a TFLite operator becomes Twite's. To add one, add a line to its family's table.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "formats/tflite/file.h"
+#include "twite/graph.h"
+#include "twite/ops/clamp.h"
+
+namespace twite::tflite {
+
+// An operator of the file, applied to operands with static types.
+struct Operation {
+  Graph& graph;
+  Values operands;
+  Types results;  // As the file declares them: trust their elements, not their shapes.
+  const schema::Operator& stored;
+
+  // Null if absent.
+  Value operator[](size_t index) const {
+    return index < operands.size() ? operands[index] : Value();
+  }
+
+  // A file may leave the table out, and then every option has its default.
+  template <class Options>
+  const Options& options() const {
+    const Options* table = stored.builtin_options_as<Options>();
+    return table ? *table : *static_cast<const Options*>(empty_table());
+  }
+  template <class Options>
+  Clamp activation() const {
+    return clamp_of(options<Options>().fused_activation_function());
+  }
+
+  const Element& output() const { return results.front().element; }
+
+  // For the `output` attribute of a primitive.
+  std::optional<Element> requantized() const;
+
+  // An operand with the result's element type, for an operator that only moves it.
+  Value as_output(size_t index) const;
+
+  // Applies `build` to the operands' real values, whether or not they are quantized.
+  Value in_float(const std::function<Value(Values)>& build) const;
+
+ private:
+  static const void* empty_table();
+  static Clamp clamp_of(schema::ActivationFunctionType activation);
+};
+
+class Lowering {
+ public:
+  constexpr Lowering(Code code, Value (*lower)(const Operation&)) : code_(code), one_(lower) {}
+  constexpr Lowering(Code code, std::vector<Value> (*lower)(const Operation&))
+      : code_(code), many_(lower) {}
+
+  static const Lowering* find(Code code);  // Null if there is none.
+
+  // The results get the quantization that the file declares, with their stored numbers unchanged.
+  std::vector<Value> operator()(const Operation& op) const;
+
+ private:
+  Code code_;
+  Value (*one_)(const Operation&) = nullptr;
+  std::vector<Value> (*many_)(const Operation&) = nullptr;
+};
+
+using Family = std::span<const Lowering>;
+
+Family elementwise_family();
+Family indexing_family();
+Family layer_family();
+Family movement_family();
+
+// The constant 0, 1, ..., count - 1.
+Value iota(Graph& graph, int64_t count, DType dtype);
+
+}  // namespace twite::tflite
