@@ -8,6 +8,18 @@ export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 announce() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS" >&2; }
 
+# Calls the script's function part_NAME for each name.
+run_parts() {
+  local part
+  for part; do
+    [[ $(type -t "part_$part") ]] || { echo "error: there is no part named $part" >&2 && exit 2; }
+  done
+  for part; do
+    announce "$part"
+    "part_$part"
+  done
+}
+
 apt_install() {
   local package missing=() sudo=()
   for package; do

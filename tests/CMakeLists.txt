@@ -1,4 +1,8 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)  # The installed GoogleTest is the host's, so build Debian's source.
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 # One program per folder. Tests compile without optimisation, which halves their build time.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
