@@ -155,6 +155,9 @@ void need(std::initializer_list<Value> values);  // Asks for several at once; sk
 std::unique_ptr<Graph> specialize(const Graph& source, Types inputs,
                                   std::span<const Constant::Ptr> contents = {});
 
+// The part of `source` that computes `outputs` from `inputs`, which may be any of its values.
+std::unique_ptr<Graph> extract(const Graph& source, Values inputs, Values outputs);
+
 // Throws if order, use lists or types are inconsistent.
 void verify(const Graph& graph);
 

@@ -8,6 +8,7 @@
 //   Type infer(Types) const;                      // Or std::vector<Type>. Throws on bad operands.
 //   void reference(Inputs, Outputs) const;        // Never called when all outputs are empty.
 //   int num_results() const;                      // Only with several results.
+//   int64_t multiply_adds(Types, const Type& result) const;  // Optional, for profiles.
 //
 // A composite stands for other operators, and is replaced by them once its operands' types, and
 // any contents that it asks for with known(), are known. Absent operands are null values.
@@ -110,6 +111,9 @@ class Op {
 
   std::vector<Type> infer(Types operands) const { return self_->infer(operands); }
   void reference(Inputs inputs, Outputs outputs) const { self_->reference(inputs, outputs); }
+  int64_t multiply_adds(Types operands, const Type& result) const {
+    return self_->multiply_adds(operands, result);
+  }
   int num_results() const { return self_->num_results(); }
   std::vector<Value> expand(Graph& graph, Values operands) const {
     return self_->expand(graph, operands);
@@ -127,6 +131,7 @@ class Op {
     virtual void describe(Attributes&) const = 0;
     virtual std::vector<Type> infer(Types) const = 0;
     virtual void reference(Inputs, Outputs) const = 0;
+    virtual int64_t multiply_adds(Types, const Type&) const = 0;
     virtual int num_results() const = 0;
     virtual std::vector<Value> expand(Graph&, Values) const = 0;
     virtual std::vector<Tensor> evaluate(Inputs, GraphRunner&) const = 0;
@@ -158,6 +163,11 @@ class Op {
     }
     void reference([[maybe_unused]] Inputs in, [[maybe_unused]] Outputs out) const override {
       if constexpr (kPrimitive) op.reference(in, out);
+    }
+    int64_t multiply_adds([[maybe_unused]] Types operands,
+                          [[maybe_unused]] const Type& result) const override {
+      if constexpr (requires { &T::multiply_adds; }) return op.multiply_adds(operands, result);
+      return 0;
     }
     int num_results() const override {
       if constexpr (requires { &T::num_results; }) return op.num_results();

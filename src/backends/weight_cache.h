@@ -24,11 +24,14 @@ class WeightCache {
   // A constant's own data. Mapped weights stay mapped.
   Data get(const Constant& constant);
 
+  size_t bytes_made() const { return bytes_made_; }  // Over all misses so far.
+
  private:
   Data find_or_make(const Digest& key, const std::function<Tensor()>& make);
 
   std::unordered_map<Digest, std::weak_ptr<const std::byte>, Digest::Hash> entries_;
   size_t next_sweep_ = 0;
+  size_t bytes_made_ = 0;
 };
 
 }  // namespace twite

@@ -30,6 +30,7 @@ struct Conv {
 
   void describe(Attributes& attributes) const;
   Type infer(Types in) const;
+  int64_t multiply_adds(Types in, const Type& result) const;
   void reference(Inputs in, Outputs out) const;
 };
 
@@ -48,6 +49,7 @@ struct TransposedConv {
 
   void describe(Attributes& attributes) const;
   Type infer(Types in) const;
+  int64_t multiply_adds(Types in, const Type& result) const;
   void reference(Inputs in, Outputs out) const;
 };
 

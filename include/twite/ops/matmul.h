@@ -21,6 +21,7 @@ struct MatMul {
 
   void describe(Attributes& attributes) const;
   Type infer(Types in) const;
+  int64_t multiply_adds(Types in, const Type& result) const;
   void reference(Inputs in, Outputs out) const;
 };
 
