@@ -1,0 +1,207 @@
+// Operators that rearrange elements.
+#include "formats/onnx/lower/common.h"
+
+namespace twite::onnx {
+namespace {
+
+Lowering reshape_to(Call& call) {
+  return [allow_zero = call.flag("allowzero")](In in) {
+    Shape shape = known_dims(in[1]);
+    for (int i = 0; i < shape.size(); ++i) {
+      if (shape[i] == 0 && !allow_zero) shape[i] = in[0].dim(i);
+    }
+    return reshape(in[0], shape);
+  };
+}
+
+Lowering flatten(Call& call) {
+  return [axis = call.integer("axis", 1)](In in) {
+    const Shape& shape = in[0].shape();
+    const int at = axis == shape.size() ? shape.size() : normalize_axis(axis, shape.size());
+    return reshape(in[0], {shape.slice(0, at).product(), shape.slice(at).product()});
+  };
+}
+
+Lowering squeeze_axes(Call& call) {
+  return [listed = ListArgument(call, "axes", 1, 13)](In in) {
+    Dims axes = listed.dims(in);
+    if (axes.empty()) {
+      for (int i = 0; i < in[0].rank(); ++i) {
+        if (in[0].dim(i) == 1) axes.push_back(i);
+      }
+    }
+    return squeeze(in[0], axes);
+  };
+}
+
+Lowering unsqueeze_axes(Call& call) {
+  return
+      [axes = ListArgument(call, "axes", 1, 13)](In in) { return unsqueeze(in[0], axes.dims(in)); };
+}
+
+Lowering permute(Call& call) {
+  return [perm = call.dims("perm")](In in) {
+    Dims order = axes_or_all(perm, in[0].rank());
+    if (perm.empty()) std::reverse(order.begin(), order.end());
+    return transpose(in[0], order);
+  };
+}
+
+Lowering concatenate(Call& call) {
+  return [axis = call.integer("axis")](In in) {
+    return concat({in.values.begin(), in.values.end()}, axis);
+  };
+}
+
+Lowering split_into(Call& call) {
+  const int64_t parts = call.num_outputs();
+  require(call.integer("num_outputs", parts) == parts, "num_outputs is not the number of outputs");
+  return [=, axis = call.integer("axis", 0), listed = ListArgument(call, "split", 1, 13)](In in) {
+    std::vector<int64_t> sizes = listed.values(in);
+    if (sizes.empty()) {
+      const int64_t total = in[0].dim(axis);
+      const int64_t size = (total + parts - 1) / parts;
+      for (int64_t i = 0; i < parts; ++i) {
+        sizes.push_back(std::clamp<int64_t>(total - i * size, 0, size));
+      }
+    }
+    require(std::ssize(sizes) == parts, "{} sizes for {} outputs", sizes.size(), parts);
+    return split(in[0], axis, sizes);
+  };
+}
+
+// Python's slicing, except that a backward slice starts no earlier than the first element.
+void select_range(ops::Slice& op, int64_t axis, int64_t start, int64_t end, int64_t step) {
+  require(step != 0, "a step is zero");
+  const int64_t size = op.sizes[axis];
+  if (size == 0) return;
+  step = std::clamp(step, -size, size);
+  const int64_t back = step < 0 ? 1 : 0;
+  start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, size - back);
+  end = std::clamp<int64_t>(end < 0 ? end + size : end, -back, size - back);
+  const int64_t distance = step < 0 ? start - end : end - start;
+  op.sizes[axis] = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
+  op.starts[axis] = distance > 0 ? start : 0;
+  op.steps[axis] = step;
+}
+
+Lowering strided_slice(Call& call) {
+  return [first = ListArgument(call, "starts", 1, 10), last = ListArgument(call, "ends", 2, 10),
+          along = ListArgument(call, "axes", 3, 10)](In in) {
+    need({in[1], in[2], in[3], in[4]});
+    const Dims starts = first.dims(in);
+    const Dims ends = last.dims(in);
+    const Dims listed = along.dims(in);
+    const Dims axes =
+        listed.empty() ? Dims::range(0, starts.size()) : axes_or_all(listed, in[0].rank());
+    const Dims steps = in[4] ? known_dims(in[4]) : Dims::filled(starts.size(), 1);
+    require(ends.size() == starts.size() && axes.size() == starts.size() &&
+                steps.size() == starts.size(),
+            "starts, ends, axes and steps differ in length");
+    ops::Slice op = ops::Slice::whole(in[0].shape());
+    for (int i = 0; i < axes.size(); ++i) select_range(op, axes[i], starts[i], ends[i], steps[i]);
+    return emit(op, {in[0]});
+  };
+}
+
+Lowering pad_axes(Call& call) {
+  using enum ops::Pad::Mode;
+  constexpr std::array kModes = {kConstant, kEdge, kReflect, kWrap};
+  const auto mode = kModes[call.choice<size_t>("mode", {"constant", "edge", "reflect", "wrap"})];
+  const float value = call.opset() < 11 ? call.real("value", 0) : 0;
+  return [=, listed = ListArgument(call, "pads", 1, 11)](In in) {
+    need({in[1], in[3]});
+    const Value x = in[0];
+    const std::vector<int64_t> pads = listed.values(in);
+    const Dims axes = axes_or_all(in[3] ? known_dims(in[3]) : Dims(), x.rank());
+    require(std::ssize(pads) == 2 * axes.size(), "{} pads for {} axes", pads.size(), axes.size());
+    Dims before = Dims::filled(x.rank(), 0);
+    Dims after = before;
+    for (int i = 0; i < axes.size(); ++i) {
+      before[axes[i]] = pads[i];
+      after[axes[i]] = pads[axes.size() + i];
+    }
+    Value fill = value != 0 ? scalar_like(x, value) : Value();
+    if (in[2] && in[2].type().elements() > 0) fill = reshape(in[2], {});
+    // Only padding with no fill folds into a convolution.
+    if (mode != kConstant || (fill && fill.constant() && known_real(fill) == 0)) fill = {};
+    return pad(x, before, after, mode, fill);
+  };
+}
+
+Lowering center_crop_pad(Call& call) {
+  return [listed = call.dims("axes")](In in) {
+    const Dims sizes = known_dims(in[1]);
+    const Dims axes = axes_or_all(listed, in[0].rank());
+    require(sizes.size() == axes.size(), "{} sizes for {} axes", sizes.size(), axes.size());
+    Dims before = Dims::filled(in[0].rank(), 0);
+    Dims after = before;
+    for (int i = 0; i < axes.size(); ++i) {
+      const int64_t growth = checked_add(sizes[i], -in[0].dim(axes[i]));
+      before[axes[i]] = growth / 2;
+      after[axes[i]] = growth - growth / 2;
+    }
+    return pad(in[0], before, after);
+  };
+}
+
+Value tile(In in) {
+  const Dims repeats = known_dims(in[1]);
+  Value x = in[0];
+  require(repeats.size() == x.rank(), "{} repeats for {} axes", repeats.size(), x.rank());
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    if (repeats[axis] == 1) continue;
+    require(repeats[axis] >= 0, "repeats {} are negative", repeats);
+    const Value column = unsqueeze(x, {axis});
+    x = reshape(broadcast(column, column.shape().with(axis, repeats[axis])),
+                x.shape().with(axis, checked_mul(x.dim(axis), repeats[axis])));
+  }
+  return x;
+}
+
+// Moves square blocks of pixels out of the channels or into them. Among the channels, the
+// position in the block varies slowest (DCR) or fastest (CRD).
+Lowering move_blocks(Call& call, bool to_space) {
+  const int64_t b = call.integer("blocksize");
+  require(b > 0, "the block size is {}", b);
+  const int64_t area = checked_mul(b, b);
+  return [=, crd = call.choice<bool>("mode", {"DCR", "CRD"})](In in) {
+    const Value x = in[0];
+    require(x.rank() == 4, "the input must have four axes");
+    const int64_t n = x.dim(0);
+    const int64_t c = to_space ? x.dim(1) / area : x.dim(1);
+    const int64_t h = to_space ? x.dim(2) : x.dim(2) / b;
+    const int64_t w = to_space ? x.dim(3) : x.dim(3) / b;
+    const Shape space = {n, c, h, b, w, b};
+    const Dims to_depth = crd ? Dims{0, 1, 3, 5, 2, 4} : Dims{0, 3, 5, 1, 2, 4};
+    if (!to_space) {
+      return reshape(transpose(reshape(x, space), to_depth), {n, checked_mul(c, area), h, w});
+    }
+    return reshape(transpose(reshape(x, space.picked(to_depth)), inverse_permutation(to_depth)),
+                   {n, c, checked_mul(h, b), checked_mul(w, b)});
+  };
+}
+
+}  // namespace
+
+void add_movement(Operators& table) {
+  table.add("CenterCropPad", 2, center_crop_pad);
+  table.add("Concat", Arity::kAny, concatenate);
+  table.add("DepthToSpace", 1, [](Call& call) { return move_blocks(call, true); });
+  table.add("Expand", 2, [](In in) {
+    return broadcast(in[0], broadcast_shapes(in[0].shape(), known_dims(in[1])));
+  });
+  table.add("Flatten", 1, flatten);
+  table.add("Identity", 1, [](In in) { return in[0]; });
+  table.add("Pad", 4, pad_axes);
+  table.add("Reshape", 2, reshape_to);
+  table.add("Slice", 5, strided_slice);
+  table.add("SpaceToDepth", 1, [](Call& call) { return move_blocks(call, false); });
+  table.add("Split", {2, Arity::kAny}, split_into);
+  table.add("Squeeze", 2, squeeze_axes);
+  table.add("Tile", 2, tile);
+  table.add("Transpose", 1, permute);
+  table.add("Unsqueeze", 2, unsqueeze_axes);
+}
+
+}  // namespace twite::onnx

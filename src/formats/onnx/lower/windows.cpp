@@ -1,0 +1,131 @@
+// Convolution and pooling. ONNX puts channels first, and Twite last.
+#include "formats/onnx/lower/common.h"
+
+namespace twite::onnx {
+namespace {
+
+// [C, O / groups, size...] as [O, size..., C / groups].
+Value scattering_weights(Value weights, int64_t groups) {
+  const int64_t channels = weights.dim(0);
+  require(groups > 0 && channels % groups == 0, "{} channels do not form {} groups", channels,
+          groups);
+  const Shape rest = weights.shape().slice(1);
+  const Value grouped =
+      move_axis(reshape(weights, Shape{groups, channels / groups}.joined(rest)), 1, -1);
+  return reshape(grouped, grouped.shape().slice(1).with(0, checked_mul(groups, rest[0])));
+}
+
+Lowering conv_transpose(Call& call) {
+  ops::TransposedConv op{.window = read_window(call),
+                         .padding = read_padding(call),
+                         .size = {call.dims("output_shape"), call.dims("output_padding")},
+                         .groups = call.integer("group", 1)};
+  // An output shape overrides the pads, and leaves an odd pixel at the start unless told otherwise.
+  if (!op.size.output.empty() && op.padding.kind != Padding::Kind::kSameUpper) {
+    op.padding = Padding::same_lower();
+  }
+  return [op](In in) {
+    ops::TransposedConv conv = op;
+    // Some exporters include the batch and the channels.
+    if (conv.size.output.size() == in[0].rank()) conv.size.output = conv.size.output.slice(2);
+    return to_channels_first(
+        emit(conv, {to_channels_last(in[0]), scattering_weights(in[1], conv.groups), in[2]}));
+  };
+}
+
+Lowering pool(const Op& op) {
+  return [op](In in) { return to_channels_first(emit(op, {to_channels_last(in[0])})); };
+}
+
+Lowering max_pool(Call& call) {
+  if (call.num_outputs() > 1) unsupported("the output of indices is not supported");
+  call.ignore({"storage_order"});
+  return pool(ops::MaxPool{read_window(call), read_padding(call)});
+}
+
+Lowering average_pool(Call& call) {
+  using enum ops::AveragePool::Divisor;
+  return pool(ops::AveragePool{read_window(call), read_padding(call),
+                               call.flag("count_include_pad") ? kWithPadding : kInside});
+}
+
+// The p-norm, given what sums the terms.
+Value norm(Value x, int64_t p, const std::function<Value(Value)>& sum) {
+  require(p > 0, "p is {}", p);
+  const auto power = [](Value base, double exponent) {
+    return binary(Fn2::kPow, base, scalar_like(base, exponent));
+  };
+  const auto order = static_cast<double>(p);
+  return cast(power(sum(power(unary(Fn::kAbs, widen(x)), order)), 1 / order), x.dtype());
+}
+
+Lowering lp_pool(Call& call) {
+  return [p = call.integer("p", 2), window = read_window(call),
+          padding = read_padding(call)](In in) {
+    return norm(in[0], p, [&](Value terms) {
+      const int64_t channels = terms.dim(1);
+      const Value ones = broadcast(scalar_like(terms, 1), Shape{channels, 1}.joined(window.size));
+      return convolve({window, padding, channels}, terms, ones);
+    });
+  };
+}
+
+Value reduce_pixels(Fold function, Value x) {
+  require(x.rank() >= 2, "the input has no channels");
+  return to_channels_first(reduce(function, to_channels_last(x), Dims::range(1, x.rank() - 1)));
+}
+
+Lowering global_lp_pool(Call& call) {
+  return [p = call.integer("p", 2)](In in) {
+    return norm(in[0], p, [](Value terms) { return reduce_pixels(Fold::kSum, terms); });
+  };
+}
+
+}  // namespace
+
+Window read_window(Call& call) {
+  const Window window{call.dims("kernel_shape"), call.dims("strides"), call.dims("dilations")};
+  if (window.size.size() > kMaxSpatialRank) {
+    unsupported("a window of {} axes; supported are 1 to {}", window.size.size(), kMaxSpatialRank);
+  }
+  return window;
+}
+
+Padding read_padding(Call& call) {
+  // In the order of Padding::Kind. Some exporters write an empty string for the default.
+  const auto kind =
+      call.text("auto_pad", "").empty()
+          ? Padding::Kind::kExplicit
+          : call.choice<Padding::Kind>("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const bool ceil_mode = call.flag("ceil_mode");
+  Dims pads = call.dims("pads");
+  if (kind != Padding::Kind::kExplicit) return {kind};
+  if (pads.empty()) {
+    if (!ceil_mode) return Padding::valid();
+    pads = Dims::filled(2 * call.dims("kernel_shape").size(), 0);
+  }
+  return {kind, pads.slice(0, pads.size() / 2), pads.slice(pads.size() / 2), ceil_mode};
+}
+
+ops::Conv read_conv(Call& call) {
+  return {read_window(call), read_padding(call), call.integer("group", 1)};
+}
+
+Value convolve(const ops::Conv& conv, Value x, Value weights, Value bias) {
+  return to_channels_first(emit(conv, {to_channels_last(x), to_channels_last(weights), bias}));
+}
+
+void add_windows(Operators& table) {
+  table.add("AveragePool", 1, average_pool);
+  table.add("Conv", 3, [](Call& call) -> Lowering {
+    return [conv = read_conv(call)](In in) { return convolve(conv, in[0], in[1], in[2]); };
+  });
+  table.add("ConvTranspose", 3, conv_transpose);
+  table.add("GlobalAveragePool", 1, [](In in) { return reduce_pixels(Fold::kMean, in[0]); });
+  table.add("GlobalLpPool", 1, global_lp_pool);
+  table.add("GlobalMaxPool", 1, [](In in) { return reduce_pixels(Fold::kMax, in[0]); });
+  table.add("LpPool", 1, lp_pool);
+  table.add("MaxPool", {1, 2}, max_pool);
+}
+
+}  // namespace twite::onnx

@@ -1,0 +1,65 @@
+#include "formats/onnx/operators.h"
+
+namespace twite::onnx {
+namespace {
+
+// Earlier sets broadcast by other rules.
+constexpr int64_t kOldestOpset = 7;
+
+}  // namespace
+
+Operators::Operators() {
+  for (const auto add_family :
+       {add_constants, add_elementwise, add_indexing, add_movement, add_normalizations,
+        add_products, add_quantization, add_reductions, add_resizing, add_windows}) {
+    add_family(*this);
+  }
+}
+
+void Operators::add(std::string_view name, Arity arity, Reader reader) {
+  entries_.emplace(name, Entry{arity, std::move(reader)});
+}
+
+void Operators::add(std::string_view name, Arity arity, Value (*lower)(In)) {
+  add(name, arity, [lower](Call&) { return lower; });
+}
+
+Op Operators::read(const proto::Node& node, int64_t opset, const Source& source) {
+  static const Operators table;
+  const std::string name = qualified_name(node);
+  const auto found = table.entries_.find(name);
+  if (found == table.entries_.end()) unsupported("unknown operator");
+  if (node.domain.empty() && opset < kOldestOpset) {
+    unsupported("opsets before {} are not supported; onnx.version_converter upgrades a model",
+                kOldestOpset);
+  }
+  const auto& [arity, reader] = found->second;
+  if (std::ssize(node.inputs) > arity.inputs) {
+    unsupported("{} inputs; supported are at most {}", node.inputs.size(), arity.inputs);
+  }
+  if (std::ssize(node.outputs) > arity.outputs) {
+    unsupported("{} outputs; supported are at most {}", node.outputs.size(), arity.outputs);
+  }
+
+  Call call(node, opset, source);
+  Lowering lower = reader(call);
+  call.require_all_read();
+  const int results = call.num_outputs();
+  return ops::Composite{name, results,
+                        [lower = std::move(lower), results](Graph& graph, Values operands) {
+                          std::vector<Value> values = lower({graph, operands}).values;
+                          require(std::ssize(values) >= results, "it makes {} results, not {}",
+                                  values.size(), results);
+                          values.resize(results);
+                          for (const Value value : values)
+                            require(bool(value), "an input is missing");
+                          return values;
+                        }};
+}
+
+std::string qualified_name(const proto::Node& node) {
+  return node.domain.empty() ? std::string(node.op_type)
+                             : formatted("{}.{}", node.domain, node.op_type);
+}
+
+}  // namespace twite::onnx

@@ -1,0 +1,16 @@
+// The order in which a graph's nodes can run, which need not be the file's.
+#pragma once
+
+#include <vector>
+
+#include "formats/onnx/proto.h"
+
+namespace twite::onnx {
+
+// The names that a node reads: its inputs, then what its subgraphs take from outer scopes.
+proto::Names names_read(const proto::Node& node);
+
+// Keeps the file's order where that is valid. Throws Error on a cycle.
+std::vector<const proto::Node*> running_order(const proto::Graph& graph);
+
+}  // namespace twite::onnx
