@@ -1,0 +1,14 @@
+// The commands. Each throws Error, or returns what it found.
+#pragma once
+
+#include "options.h"
+#include "reports.h"
+
+namespace twite::cli {
+
+RunReport run(const Options& options);
+BenchReport bench(const Options& options);
+ProfileReport profile(const Options& options);
+InspectReport inspect(const Options& options);
+
+}  // namespace twite::cli

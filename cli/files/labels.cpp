@@ -1,0 +1,67 @@
+#include "files/labels.h"
+
+#include <charconv>
+#include <cstdint>
+
+#include "files/file.h"
+#include "twite/error.h"
+
+namespace twite::cli {
+namespace {
+
+std::vector<std::string_view> filled_lines(std::string_view text) {
+  std::vector<std::string_view> lines;
+  for (size_t start = 0; (start = text.find_first_not_of(" \t\r\n", start)) != text.npos;) {
+    const std::string_view line = text.substr(start, text.find_first_of("\r\n", start) - start);
+    lines.push_back(line.substr(0, line.find_last_not_of(" \t") + 1));
+    start += line.size();
+  }
+  return lines;
+}
+
+// Empty unless every line is a number, greater than the one before, and a name.
+std::map<size_t, std::string> numbered(const std::vector<std::string_view>& lines) {
+  std::map<size_t, std::string> names;
+  for (const std::string_view line : lines) {
+    uint32_t index = 0;
+    const auto [next, error] = std::from_chars(line.data(), line.data() + line.size(), index);
+    const size_t digits = next - line.data();
+    const size_t name = line.find_first_not_of(" \t:,.", digits);
+    const bool rises = names.empty() || index > names.rbegin()->first;
+    if (error != std::errc() || name == digits || name == line.npos || !rises) return {};
+    names[index] = line.substr(name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Labels::Labels(const std::string& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string text = read_file(path);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  require(text.find('\0') == text.npos, "{} is not UTF-8 text; save it as that", path);
+  const std::vector<std::string_view> lines = filled_lines(text);
+  require(!lines.empty(), "{} has no labels", path);
+  names_ = numbered(lines);
+  if (!names_.empty()) return;
+  for (const std::string_view line : lines) names_.emplace(names_.size(), line);
+}
+
+std::optional<std::vector<std::string>> Labels::for_classes(size_t count) const {
+  // ImageNet comes both with and without a background class in front, and people count from 1 as
+  // well as from 0. In all these cases the last label is that of the last class.
+  const size_t end = names_.rbegin()->first + 1;
+  const bool counts_from_one = names_.begin()->first == 1 && end == count + 1;
+  const bool is_imagenet = (end == 1000 && count == 1001) || (end == 1001 && count == 1000);
+  if (end != count && !counts_from_one && !is_imagenet) return std::nullopt;
+
+  std::vector<std::string> names(count);
+  if (count > end) names[0] = "background";
+  for (const auto& [index, name] : names_) {
+    if (index + count >= end) names[index + count - end] = name;
+  }
+  return names;
+}
+
+}  // namespace twite::cli

@@ -1,0 +1,26 @@
+// The names of a classifier's classes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace twite::cli {
+
+class Labels {
+ public:
+  // Reads UTF-8 text with a name on each line. If the lines start with rising numbers, as in
+  // "7 cat" or "7: cat", those are the classes' indices.
+  explicit Labels(const std::string& path);
+
+  size_t size() const { return names_.size(); }
+
+  // A name for each of `count` classes, or nothing if the labels are for another number.
+  std::optional<std::vector<std::string>> for_classes(size_t count) const;
+
+ private:
+  std::map<size_t, std::string> names_;
+};
+
+}  // namespace twite::cli

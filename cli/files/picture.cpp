@@ -1,0 +1,131 @@
+#include <climits>
+#include <memory>
+
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_FAILURE_USERMSG
+#define STBI_MAX_DIMENSIONS 32768
+#define STBI_NO_LINEAR
+#define STBI_NO_STDIO
+#define STBI_ONLY_BMP
+#define STBI_ONLY_GIF
+#define STBI_ONLY_JPEG
+#define STBI_ONLY_PNG
+#define STBI_ONLY_PNM
+#include <stb/stb_image.h>
+
+#include "files/media.h"
+#include "terminal.h"
+#include "twite/ops/resize.h"
+
+namespace twite::cli {
+namespace {
+
+// Where an input keeps a picture.
+struct Layout {
+  int height_axis;  // The width's follows it.
+  int channels;
+  bool channels_first;
+};
+
+Layout layout_of(const TensorInfo& input) {
+  const Shape& shape = input.default_shape;
+  const int rank = shape.size();
+  if (rank == 2 && shape[0] != 1) return {0, 1, false};
+  if (rank == 3 || (rank == 4 && (shape[0] == 1 || shape[0] == kUnknownDim))) {
+    for (const int channels : {3, 1, 4}) {
+      if (shape[rank - 1] == channels) return {rank - 3, channels, false};
+      if (shape[rank - 3] == channels) return {rank - 2, channels, true};
+    }
+  }
+  fail("its shape {} is not that of one picture with 1, 3 or 4 channels", shape);
+}
+
+// To uint8 [height, width, channels].
+Tensor decode(std::string_view bytes, int channels) {
+  require(bytes.size() <= INT_MAX, "the picture is larger than 2 GiB");
+  int width = 0;
+  int height = 0;
+  stbi_uc* pixels =
+      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()),
+                            static_cast<int>(bytes.size()), &width, &height, nullptr, channels);
+  if (pixels == nullptr) {
+    const char* reason = stbi_failure_reason();
+    fail("cannot decode the picture: {}", printable(reason != nullptr ? reason : "it is damaged"));
+  }
+  const std::shared_ptr<void> owner(pixels, stbi_image_free);
+  require(width > 0 && height > 0, "the picture is empty");
+  return {{{DType::kU8, {height, width, channels}}, pixels}, owner};
+}
+
+// Bilinear, with the filter widened when shrinking, as Pillow and torchvision do it.
+Tensor resized(const Tensor& pixels, const Shape& size) {
+  ops::Resize resize{.exclude_outside = true};
+  for (const int axis : {0, 1}) {
+    const int64_t from = pixels.shape()[axis];
+    resize.axes.push_back(ops::Resize::Axis::half_pixel(axis, from, size[axis]));
+    resize.axes.back().stretch =
+        std::max(1.0, static_cast<double>(from) / static_cast<double>(size[axis]));
+  }
+  return compute(resize, std::array<ConstView, 1>{pixels})[0];
+}
+
+// The real numbers for black and white.
+std::pair<double, double> range_of(const TensorInfo& input, const PictureOptions& options) {
+  if (!options.range.empty()) return {options.range[0], options.range[1]};
+  const Element& element = input.type.element;
+  if (!options.mean.empty() || !options.deviation.empty()) return {0, 1};
+  if (is_integer(element.dtype()) && (size_of(element.dtype()) == 1 || !element.is_quantized())) {
+    const double black = (element.dtype() == DType::kI8 ? -128 : 0) - element.zero_point();
+    return {black * element.scale(), (black + 255) * element.scale()};
+  }
+  note(formatted("input {} gets pixels from 0 to 1; --range, --mean and --std change that",
+                 in_quotes(input.name)));
+  return {0, 1};
+}
+
+std::vector<double> per_channel(const std::vector<double>& values, double usual, size_t channels) {
+  if (values.size() == channels) return values;
+  require(values.size() <= 1, "--mean and --std take one value or {}, not {}", channels,
+          values.size());
+  std::vector<double> repeated(channels, values.empty() ? usual : values[0]);
+  return repeated;
+}
+
+}  // namespace
+
+Tensor decode_picture(std::string_view bytes, const TensorInfo& input,
+                      const PictureOptions& options) {
+  const Layout layout = layout_of(input);
+  const Tensor original = decode(bytes, layout.channels);
+
+  // A side that may vary follows the picture, unless the model suggests a real size for it.
+  Type type = input.type.with_shape(input.default_shape);
+  for (const int side : {0, 1}) {
+    const int axis = layout.height_axis + side;
+    if (input.type.shape[axis] == kUnknownDim && type.shape[axis] <= 1) {
+      type.shape[axis] = original.shape()[side];
+    }
+  }
+  std::replace(type.shape.begin(), type.shape.end(), kUnknownDim, int64_t{1});
+  require(type.bytes() > 0, "its shape {} has no room for a picture", type.shape);
+  const Tensor fitted = resized(original, type.shape.slice(layout.height_axis));
+
+  const size_t channels = layout.channels;
+  const auto [black, white] = range_of(input, options);
+  const std::vector<double> mean = per_channel(options.mean, 0, channels);
+  const std::vector<double> deviation = per_channel(options.deviation, 1, channels);
+  const std::span<const uint8_t> pixels = fitted.as<uint8_t>();
+  const size_t area = pixels.size() / channels;
+  std::vector<double> reals(pixels.size());
+  for (size_t c = 0; c < channels; ++c) {
+    const size_t source = options.bgr && channels >= 3 && c < 3 ? 2 - c : c;
+    for (size_t i = 0; i < area; ++i) {
+      const double value = black + (white - black) * pixels[i * channels + source] / 255;
+      reals[layout.channels_first ? c * area + i : i * channels + c] =
+          (value - mean[c]) / deviation[c];
+    }
+  }
+  return nearest_tensor(type, std::move(reals));
+}
+
+}  // namespace twite::cli

@@ -1,0 +1,128 @@
+#include "inputs.h"
+
+#include <cctype>
+#include <cmath>
+#include <filesystem>
+#include <optional>
+
+#include "files/file.h"
+#include "files/media.h"
+#include "files/npy.h"
+#include "terminal.h"
+
+namespace twite::cli {
+namespace {
+
+using Paths = std::vector<std::optional<std::string>>;
+
+std::string names_of(const std::vector<TensorInfo>& inputs) {
+  std::string names;
+  for (const TensorInfo& input : inputs)
+    names += (names.empty() ? "" : ", ") + in_quotes(input.name);
+  return names.empty() ? "none" : names;
+}
+
+// Named files go to their inputs, and the others to the remaining inputs in order.
+Paths assign_paths(const std::vector<TensorInfo>& inputs,
+                   const std::vector<std::string>& arguments) {
+  Paths paths(inputs.size());
+  std::vector<std::string> unnamed;
+  for (const std::string& argument : arguments) {
+    const auto input = std::find_if(inputs.begin(), inputs.end(), [&](const TensorInfo& candidate) {
+      return argument.starts_with(candidate.name + "=");
+    });
+    if (input != inputs.end()) {
+      std::optional<std::string>& path = paths[input - inputs.begin()];
+      require(!path, "input {} is given twice", in_quotes(input->name));
+      path = argument.substr(input->name.size() + 1);
+      continue;
+    }
+    const size_t equals = argument.find('=');
+    std::error_code ignored;
+    require(equals == std::string::npos || std::filesystem::exists(argument, ignored),
+            "there is no input {}; the model takes {}", in_quotes(argument.substr(0, equals)),
+            names_of(inputs));
+    unnamed.push_back(argument);
+  }
+  for (const std::string& argument : unnamed) {
+    const auto vacant = std::find(paths.begin(), paths.end(), std::nullopt);
+    require(vacant != paths.end(), "{} is one input too many; the model takes {}", argument,
+            names_of(inputs));
+    *vacant = argument;
+  }
+  return paths;
+}
+
+Tensor decode_raw(std::string_view bytes, const TensorInfo& input) {
+  const Type type = assumed_type(input);
+  require(
+      bytes.size() == type.bytes(),
+      "{} bytes, but {}{} takes {}; it was read as raw bytes, since it is not named .npy, .wav, "
+      ".jpg, .png, .bmp, .gif, .ppm or .pgm",
+      bytes.size(), type.dtype(), type.shape, type.bytes());
+  return Tensor::copy_of({type, bytes.data()});
+}
+
+Tensor read_input(const std::string& path, const TensorInfo& input, const Options& options) {
+  std::string extension = std::filesystem::path(path).extension();
+  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string bytes = read_file(path);
+  try {
+    if (extension == ".npy") return decode_npy(bytes);
+    if (extension == ".wav") return decode_sound(bytes, input);
+    for (const char* picture : {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm"}) {
+      if (extension == picture) return decode_picture(bytes, input, options.picture);
+    }
+    return decode_raw(bytes, input);
+  } catch (const Error&) {
+    rethrow_within(formatted("{}, for input {}", path, in_quotes(input.name)));
+  }
+}
+
+// The same numbers on every run. Plain wide integers tend to be indices or masks, so get 0 or 1.
+Tensor seeded(const Type& type, uint64_t seed) {
+  const DType dtype = type.dtype();
+  if (dtype == DType::kC64) {
+    const Tensor parts = seeded({DType::kF32, {type.elements(), 2}}, seed);
+    return Tensor::copy_of({type, parts.data});
+  }
+  const bool is_signal = is_integer(dtype) && (type.element.is_quantized() || size_of(dtype) <= 2);
+  const double low = is_signal ? static_cast<double>(lowest(dtype)) : 0;
+  const double high = is_signal ? static_cast<double>(highest(dtype)) : 1;
+  std::vector<double> values(type.bytes() / size_of(dtype));
+  for (double& value : values) {
+    seed = seed * 6364136223846793005U + 1442695040888963407U;  // Knuth's MMIX generator.
+    value = low + (high - low) * std::ldexp(static_cast<double>(seed >> 32), -32);
+    if (!is_float(dtype)) value = std::round(value);
+  }
+  return Tensor::from_reals(type, values);
+}
+
+}  // namespace
+
+Feed::Feed(const std::vector<TensorInfo>& inputs, const Options& options, Missing missing) {
+  const Paths paths = assign_paths(inputs, options.inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    require(paths[i] || missing == Missing::kSeed, "input {} is missing: give a file of {}",
+            in_quotes(inputs[i].name), inputs[i].type);
+    tensors_.push_back(paths[i] ? read_input(*paths[i], inputs[i], options)
+                                : seeded(assumed_type(inputs[i]), i));
+    views_.push_back(tensors_.back());
+  }
+}
+
+bool has_default_shape(const TensorInfo& input) {
+  return input.type.ranked && !input.default_shape.contains(kUnknownDim);
+}
+
+Type assumed_type(const TensorInfo& input) {
+  Type type = input.type.with_shape(input.default_shape);
+  std::replace(type.shape.begin(), type.shape.end(), kUnknownDim, int64_t{1});
+  if (!has_default_shape(input)) {
+    note(formatted("input {} is taken to be {}; --shape sets it", in_quotes(input.name),
+                   type.shape));
+  }
+  return type;
+}
+
+}  // namespace twite::cli

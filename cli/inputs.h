@@ -1,0 +1,28 @@
+// Turns the INPUT arguments into a model's inputs.
+#pragma once
+
+#include <vector>
+
+#include "options.h"
+
+namespace twite::cli {
+
+class Feed {
+ public:
+  enum class Missing : uint8_t { kRefuse, kSeed };  // What to do for an input without a file.
+
+  Feed(const std::vector<TensorInfo>& inputs, const Options& options, Missing missing);
+
+  std::span<const ConstView> views() const { return views_; }
+
+ private:
+  std::vector<Tensor> tensors_;
+  std::vector<ConstView> views_;
+};
+
+bool has_default_shape(const TensorInfo& input);
+
+// The input's type with its default shape. Sizes that the model leaves open are 1, with a note.
+Type assumed_type(const TensorInfo& input);
+
+}  // namespace twite::cli

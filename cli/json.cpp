@@ -1,0 +1,132 @@
+// Prints reports for programs.
+#include <nlohmann/json.hpp>
+
+#include "reports.h"
+#include "terminal.h"
+
+namespace twite::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// ASCII only, and bytes that are not UTF-8 become U+FFFD.
+void print(const Json& json) {
+  print_line(json.dump(2, ' ', true, Json::error_handler_t::replace));
+}
+
+template <class Range, class Convert>
+Json array_of(const Range& range, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : range) array.push_back(convert(item));
+  return array;
+}
+
+template <class Range>
+Json array_of(const Range& numbers) {
+  return array_of(numbers, [](auto number) { return Json(number); });
+}
+
+Json describe_type(const Type& type) {
+  Json json = {{"dtype", to_string(type.dtype())},
+               {"shape", type.ranked ? array_of(type.shape) : Json()},
+               {"quantization", nullptr}};
+  if (const Quantization* quantization = type.element.quantization()) {
+    json["quantization"] = {{"scales", array_of(quantization->scales)},
+                            {"zero_points", array_of(quantization->zero_points)},
+                            {"axis", quantization->axis}};
+  }
+  return json;
+}
+
+Json merged(Json first, const Json& second) {
+  first.update(second);
+  return first;
+}
+
+Json describe_tensor(const TensorInfo& tensor) {
+  Json json = merged({{"name", tensor.name}}, describe_type(tensor.type));
+  json["default_shape"] = array_of(tensor.default_shape);
+  return json;
+}
+
+Json describe_layer(const Layer& layer) { return {{"name", layer.name}, {"op", layer.op}}; }
+
+Json describe_step(const StepInfo& step) {
+  return {{"layers", array_of(step.layers, describe_layer)},
+          {"operators", step.operators},
+          {"backend", step.backend},
+          {"kernel", step.kernel},
+          {"output", describe_type(step.output)},
+          {"multiply_adds", step.multiply_adds},
+          {"bytes", step.bytes}};
+}
+
+Json describe_setting(const Setting& setting) {
+  return {{"model", setting.model},
+          {"instruction_set", setting.instruction_set},
+          {"threads", setting.threads},
+          {"runs", setting.runs}};
+}
+
+}  // namespace
+
+void print_json(const RunReport& report) {
+  Json json;
+  json["outputs"] = array_of(report.outputs, [](const OutputSummary& output) {
+    return merged(merged({{"name", output.name}}, describe_type(output.type)),
+                  {{"file", output.file.empty() ? Json() : Json(output.file)},
+                   {"first", array_of(output.first)},
+                   {"min", output.min},
+                   {"max", output.max},
+                   {"mean", output.mean}});
+  });
+  json["classes"] = array_of(report.classes, [](const RankedClass& entry) -> Json {
+    return {{"index", entry.index}, {"label", entry.label}, {"score", entry.score}};
+  });
+  print(json);
+}
+
+void print_json(const BenchReport& report) {
+  Json json = describe_setting(report.setting);
+  json["load_ms"] = report.load_seconds * 1e3;
+  json["first_run_ms"] = report.first_run_seconds * 1e3;
+  for (const auto& [statistic, seconds] : report.latency_seconds) {
+    json["latency_ms"][statistic] = seconds * 1e3;
+  }
+  json["arena_bytes"] = report.arena_bytes;
+  json["peak_resident_bytes"] = report.peak_resident_bytes;
+  print(json);
+}
+
+void print_json(const ProfileReport& report) {
+  Json json = describe_setting(report.setting);
+  json["total_ms"] = report.total.seconds * 1e3;
+  json["steps"] = array_of(report.steps, [](const StepInfo& step) {
+    return merged(describe_step(step), {{"ms", step.seconds * 1e3}});
+  });
+  print(json);
+}
+
+void print_json(const InspectReport& report) {
+  const Model& model = report.model;
+  Json json = {{"model", model.name},
+               {"format", model.format},
+               {"inputs", array_of(model.inputs, describe_tensor)},
+               {"outputs", array_of(model.outputs, describe_tensor)},
+               {"operators", Json::object()}};
+  for (const auto& [name, count] : model.operator_counts) json["operators"][name] = count;
+  json["blockers"] = array_of(model.blockers, [](const Blocker& blocker) {
+    return merged(describe_layer(blocker.layer), {{"reason", blocker.reason}});
+  });
+  json["error"] = report.failure ? Json(*report.failure) : Json();
+  if (report.graph) json["graph"] = *report.graph;
+  if (report.plan) {
+    json["plan"] = {{"steps", array_of(report.plan->steps, describe_step)},
+                    {"arena_bytes", report.plan->arena_bytes},
+                    {"peak_live_bytes", report.plan->peak_live_bytes},
+                    {"complete", report.plan->complete}};
+  }
+  print(json);
+}
+
+}  // namespace twite::cli

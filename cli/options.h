@@ -1,0 +1,38 @@
+// What the command line asks for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "twite/session.h"
+
+namespace twite::cli {
+
+// How pixels become real numbers: 0..255 is spread over `range`, then (x - mean) / deviation.
+struct PictureOptions {
+  std::vector<double> range;      // Empty, or the lowest and the highest value.
+  std::vector<double> mean;       // Empty, one value, or one for each of the model's channels.
+  std::vector<double> deviation;  // Likewise.
+  bool bgr = false;
+};
+
+struct Options {
+  std::string model;
+  std::vector<std::string> inputs;  // Each FILE or NAME=FILE.
+  LoadOptions load;
+  SessionOptions session;
+  PictureOptions picture;
+  bool json = false;
+
+  std::string output_folder;
+  std::string labels;
+  int top = 5;
+
+  int runs = 0;  // 0 means as many as take about a second.
+
+  bool graph = false;
+  std::string after_pass;
+  bool plan = false;
+};
+
+}  // namespace twite::cli

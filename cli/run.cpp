@@ -1,0 +1,81 @@
+// twite run
+#include <cmath>
+#include <filesystem>
+#include <numeric>
+
+#include "commands.h"
+#include "files/file.h"
+#include "files/labels.h"
+#include "files/npy.h"
+#include "inputs.h"
+
+namespace twite::cli {
+namespace {
+
+constexpr size_t kValuesShown = 12;
+
+// A complex number counts as its two parts.
+std::vector<double> values_of(const ConstView& view) {
+  if (view.dtype() != DType::kC64) return to_reals(view);
+  return to_reals({{DType::kF32, {view.type.elements(), 2}}, view.data});
+}
+
+OutputSummary summarize(const std::string& name, const ConstView& view) {
+  const std::vector<double> values = values_of(view);
+  OutputSummary summary{.name = name, .type = view.type, .min = NAN, .max = NAN};
+  for (const double value : values) {
+    if (summary.first.size() < kValuesShown) summary.first.push_back(value);
+    summary.min = std::fmin(summary.min, value);
+    summary.max = std::fmax(summary.max, value);
+    summary.mean += value;
+  }
+  summary.mean = values.empty() ? NAN : summary.mean / static_cast<double>(values.size());
+  return summary;
+}
+
+// Ranks the first output whose size fits the labels.
+std::vector<RankedClass> best_classes(std::span<const ConstView> outputs, const Labels& labels,
+                                      const Options& options) {
+  std::string sizes;
+  for (const ConstView& output : outputs) {
+    sizes += formatted("{}{}", sizes.empty() ? "" : " or ", output.type.elements());
+    const auto names = labels.for_classes(static_cast<size_t>(output.type.elements()));
+    if (!names) continue;
+    const std::vector<double> scores = to_reals(output);
+    std::vector<size_t> order(scores.size());
+    std::iota(order.begin(), order.end(), 0);
+    const auto rank = [&](size_t i) { return std::isnan(scores[i]) ? -HUGE_VAL : scores[i]; };
+    std::stable_sort(order.begin(), order.end(),
+                     [&](size_t a, size_t b) { return rank(a) > rank(b); });
+    order.resize(std::min(order.size(), static_cast<size_t>(options.top)));
+    std::vector<RankedClass> classes;
+    for (const size_t index : order) classes.push_back({index, (*names)[index], scores[index]});
+    return classes;
+  }
+  fail("{} has {} labels, but the model gives {} scores", options.labels, labels.size(), sizes);
+}
+
+}  // namespace
+
+RunReport run(const Options& options) {
+  Session session(load_model(options.model, options.load), options.session);
+  const std::optional<Labels> labels =
+      options.labels.empty() ? std::nullopt : std::optional(Labels(options.labels));
+  const Feed feed(session.inputs(), options, Feed::Missing::kRefuse);
+  const std::span<const ConstView> outputs = session.run(feed.views());
+
+  RunReport report;
+  if (labels) report.classes = best_classes(outputs, *labels, options);
+  PendingFiles files;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    OutputSummary& summary =
+        report.outputs.emplace_back(summarize(session.outputs()[i].name, outputs[i]));
+    if (options.output_folder.empty()) continue;
+    summary.file = std::filesystem::path(options.output_folder) / formatted("{}.npy", i);
+    files.add(summary.file, encode_npy(outputs[i]));
+  }
+  files.commit();
+  return report;
+}
+
+}  // namespace twite::cli

@@ -1,0 +1,148 @@
+// Prints reports for people. Every name from a file goes through printable().
+#include "reports.h"
+#include "terminal.h"
+
+namespace twite::cli {
+namespace {
+
+std::string brief(const Type& type) {
+  return formatted("{}{}", type.dtype(), type.ranked ? to_string(type.shape) : "[...]");
+}
+
+std::string layer_names(const StepInfo& step) {
+  if (step.layers.empty()) return "";
+  const size_t more = step.layers.size() - 1;
+  return printable(step.layers[0].name) + (more > 0 ? formatted(" (+{})", more) : "");
+}
+
+// In billions a second; blank where there is nothing to count.
+std::string rate(int64_t amount, double seconds) {
+  return amount > 0 && seconds > 0 ? fixed(static_cast<double>(amount) / seconds / 1e9, 1) : "";
+}
+
+void print_setting(const Setting& setting) {
+  print_line(formatted("{}: {}, {} thread{}, {} run{}", printable(setting.model),
+                       setting.instruction_set, setting.threads, setting.threads == 1 ? "" : "s",
+                       setting.runs, setting.runs == 1 ? "" : "s"));
+}
+
+void print_section(std::string_view title, const Table& table) {
+  print_line(formatted("\n{}", title));
+  table.print("  ");
+}
+
+Table tensor_table(const std::vector<TensorInfo>& tensors) {
+  Table table("lll");
+  for (const auto& [name, type, default_shape] : tensors) {
+    std::string details;
+    if (type.element.per_axis()) {
+      details = formatted("quantized along axis {}  ", type.element.quantization()->axis);
+    } else if (type.element.is_quantized()) {
+      details =
+          formatted("scale {}, zero point {}  ", type.element.scale(), type.element.zero_point());
+    }
+    if (default_shape != type.shape) details += formatted("by default {}", default_shape);
+    table.add({printable(name), brief(type), details});
+  }
+  return table;
+}
+
+void print_plan(const PlanInfo& plan) {
+  Table table("rlllrl");
+  table.add({"#", "operators", "kernel", "output", "MACs", "layer"});
+  for (int index = 0; const StepInfo& step : plan.steps) {
+    table.add({std::to_string(index++), printable(step.operators), step.kernel, brief(step.output),
+               step.multiply_adds > 0 ? std::to_string(step.multiply_adds) : "",
+               layer_names(step)});
+  }
+  print_section("plan", table);
+  print_line(formatted("  arena {}; at most {} is alive at once", byte_size(plan.arena_bytes),
+                       byte_size(plan.peak_live_bytes)));
+  if (!plan.complete) print_line("  the rest is planned when the data gives its sizes");
+}
+
+}  // namespace
+
+void print_text(const RunReport& report) {
+  Table classes("rrl");
+  for (const auto& [index, label, score] : report.classes) {
+    classes.add({fixed(score, 4), std::to_string(index), printable(label)});
+  }
+  if (!report.classes.empty()) return classes.print();
+
+  for (const OutputSummary& output : report.outputs) {
+    const std::string title = formatted("{}  {}", printable(output.name), brief(output.type));
+    print_line(output.file.empty() ? title : formatted("{}  {}", printable(output.file), title));
+    if (!output.file.empty() || output.first.empty()) continue;
+    std::string values = " ";
+    for (const double value : output.first) values += " " + significant(value);
+    if (std::ssize(output.first) < output.type.elements()) {
+      values += formatted(" ...\n  min {}, max {}, mean {}", significant(output.min),
+                          significant(output.max), significant(output.mean));
+    }
+    print_line(values + (output.type.element.is_quantized() ? " (dequantized)" : ""));
+  }
+}
+
+void print_text(const BenchReport& report) {
+  print_setting(report.setting);
+  Table table("lr");
+  table.add({"load", duration(report.load_seconds)});
+  table.add({"first run", duration(report.first_run_seconds)});
+  for (const auto& [statistic, seconds] : report.latency_seconds) {
+    table.add({"latency " + statistic, duration(seconds)});
+  }
+  table.add({"arena", byte_size(report.arena_bytes)});
+  table.add({"peak memory", byte_size(report.peak_resident_bytes)});
+  table.print("  ");
+}
+
+void print_text(const ProfileReport& report) {
+  // The columns that steps and kernels have in common, and then the rest.
+  const auto row = [&](std::string first, const auto& work, std::vector<std::string> rest) {
+    const double share = report.total.seconds > 0 ? work.seconds / report.total.seconds : 0;
+    rest.insert(rest.begin(), {std::move(first), fixed(work.seconds * 1e6, 1),
+                               fixed(share * 100, 1) + "%", rate(work.multiply_adds, work.seconds),
+                               rate(work.bytes, work.seconds), work.kernel});
+    return rest;
+  };
+  Table steps("rrrrrllll");
+  steps.add({"#", "us", "share", "GMAC/s", "GB/s", "kernel", "operators", "output", "layer"});
+  for (int index = 0; const StepInfo& step : report.steps) {
+    steps.add(row(std::to_string(index++), step,
+                  {printable(step.operators), brief(step.output), layer_names(step)}));
+  }
+  Table kernels("rrrrrl");
+  kernels.add({"steps", "us", "share", "GMAC/s", "GB/s", "kernel"});
+  for (const KernelTotal& kernel : report.kernels) {
+    kernels.add(row(std::to_string(kernel.steps), kernel, {}));
+  }
+  kernels.add(row(std::to_string(report.total.steps), report.total, {}));
+
+  print_setting(report.setting);
+  print_section("by step", steps);
+  print_section("by kernel", kernels);
+}
+
+void print_text(const InspectReport& report) {
+  const Model& model = report.model;
+  print_line(formatted("{}: {}", printable(model.name), model.format));
+  print_section("inputs", tensor_table(model.inputs));
+  print_section("outputs", tensor_table(model.outputs));
+
+  Table operators("rl");
+  for (const auto& [name, count] : model.operator_counts) {
+    operators.add({std::to_string(count), printable(name)});
+  }
+  print_section("operators", operators);
+
+  Table blockers("l");
+  for (const auto& [layer, reason] : model.blockers) {
+    blockers.add({formatted("{}: {}", layer, reason)});
+  }
+  if (!model.blockers.empty()) print_section("blockers", blockers);
+  if (report.graph) print_line("\n" + *report.graph);
+  if (report.plan) print_plan(*report.plan);
+}
+
+}  // namespace twite::cli
