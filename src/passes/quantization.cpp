@@ -1,0 +1,128 @@
+// Folds dequantize, a float operator and quantize, as ONNX writes them, into the operator's
+// quantized form. Weights are found through their producers, so this precedes constant folding.
+#include <algorithm>
+#include <cmath>
+
+#include "passes/rules.h"
+
+namespace twite::passes {
+namespace {
+
+using namespace ops;
+
+constexpr int kMaxMovesOfWeights = 4;
+
+// The 8-bit value that `real` was dequantized from, moved as `real` has been since.
+Value stored_form(Value real, int moves = kMaxMovesOfWeights) {
+  const Node* node = real.producer();
+  if (made_by<Dequantize>(real)) return is_8_bit(node->operand(0)) ? node->operand(0) : Value();
+  if (moves == 0 || !real.constant() || !(made_by<Transpose>(real) || made_by<Reshape>(real))) {
+    return {};
+  }
+  const Value stored = stored_form(node->operand(0), moves - 1);
+  return stored ? emit(node->op(), {stored}) : Value();
+}
+
+// The bias in units of the product of two scales, if 32 bits hold it.
+Value stored_bias(Value bias, const Element& input, const Element& weights) {
+  if (!bias.constant()) return {};
+  std::vector<double> units = to_reals(bias.constant()->load());
+  if (weights.per_axis() && weights.quantization()->scales.size() != units.size()) return {};
+  for (int64_t i = 0; double& unit : units) {
+    unit = std::nearbyint(unit / (double{input.scale()} * weights.scale(i++)));
+    if (!(std::abs(unit) <= INT32_MAX)) return {};
+  }
+  return bias.graph().add_constant(Tensor::from_reals({DType::kI32, bias.shape()}, units));
+}
+
+bool is_product(const Node& node) {
+  return node.as<Conv>() || node.as<TransposedConv>() || node.as<MatMul>();
+}
+
+// The node's operator with a quantized result, if it has integer arithmetic of its own.
+std::optional<Op> quantized_op(const Node& node, const Element& output) {
+  const auto giving_output = [&](auto op) {
+    op.output = output;
+    return Op(std::move(op));
+  };
+  if (const auto* op = node.as<Conv>()) return giving_output(*op);
+  if (const auto* op = node.as<TransposedConv>()) return giving_output(*op);
+  if (const auto* op = node.as<MatMul>()) return giving_output(*op);
+  if (const auto* op = node.as<AveragePool>()) return giving_output(*op);
+  if (const auto* op = node.as<Softmax>(); op && !op->log) return giving_output(*op);
+  if (const auto* op = node.as<Reduce>(); op && op->function != Reduce::Function::kProduct) {
+    return giving_output(*op);
+  }
+  if (const auto* op = node.as<Binary>()) {
+    using enum Binary::Function;
+    for (const Binary::Function function : {kAdd, kSub, kMul, kMin, kMax, kPrelu}) {
+      if (op->function == function) return giving_output(*op);
+    }
+  }
+  if (node.as<Resize>()) return node.op();
+  return std::nullopt;
+}
+
+Value fold_operator(Match& m, const Node& node) {
+  const std::optional<Op> op = quantized_op(node, m.root().element());
+  if (!op) return {};
+  std::vector<Value> operands = node.operands();
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (is_product(node) && i == 2) {
+      operands[i] = stored_bias(operands[i], operands[0].element(), operands[1].element());
+      if (!operands[i]) return m.decline("the bias is not a constant that 32 bits hold");
+    } else {
+      operands[i] = stored_form(operands[i]);
+      if (!operands[i]) return m.decline("an operand is not dequantized from 8 bits");
+    }
+  }
+  return emit(*op, std::move(operands));
+}
+
+// How many operands the node only picks elements from. Quantizing them first changes nothing.
+size_t picked_operands(const Node& node) {
+  const auto* resize = node.as<Resize>();
+  if (node.op().traits().moves_data) return node.operands().size();
+  return node.as<Gather>() || node.as<MaxPool>() ||
+         (resize && resize->mode == Resize::Mode::kNearest);
+}
+
+Value quantize_first(Match& m, const Node& node) {
+  std::vector<Value> operands = node.operands();
+  for (Value& operand : std::span(operands).first(picked_operands(node))) {
+    if (!operand.constant() && !made_by<Dequantize>(operand)) return {};
+    operand = quantize(operand, m.root().element());
+  }
+  return emit(node.op(), std::move(operands));
+}
+
+}  // namespace
+
+Rules quantization_rules() {
+  const Pattern x = Pattern().where(is_byte);
+  const Pattern real = op<Dequantize>(x);
+  const Pattern picker = Pattern::node([](const Node& node) { return picked_operands(node) > 0; });
+  const Pattern computed = Pattern::node([](const Node&) { return true; }, {real.shared()});
+  const Pattern computed_from_constant =
+      Pattern::node([](const Node&) { return true; }, {Pattern::constant(), real.shared()});
+  const auto quantized = [](const Pattern& value) { return op<Quantize>(value).where(is_byte); };
+
+  return {
+      rule("cancel-quantize", quantized(real.shared()),
+           [=](Match& m) { return m[x].element() == m.root().element() ? m[x] : Value(); }),
+      rule("dequantize-late", op<Transpose>(real) | op<Reshape>(real),
+           [=](Match& m) { return dequantize(emit(m.node().op(), {m[x]})); }),
+      rule("quantize-early", quantized(picker.where(is_f32)),
+           [=](Match& m) { return quantize_first(m, *m[picker].producer()); }),
+      rule("fold-quantize", quantized(computed | computed_from_constant),
+           [=](Match& m) {
+             try {
+               return fold_operator(m, *m.node().operand(0).producer());
+             } catch (const Error& error) {  // The shape rules know which quantizations they take.
+               return m.decline(error.what());
+             }
+           }),
+  };
+}
+
+}  // namespace twite::passes

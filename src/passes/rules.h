@@ -1,0 +1,55 @@
+// The built-in rules and passes, and what they share.
+#pragma once
+
+#include <vector>
+
+#include "twite/algebra.h"
+#include "twite/ops.h"
+
+namespace twite::passes {
+
+using Rules = std::vector<Rule>;
+
+Rules arithmetic_rules();
+Rules activation_rules();
+Rules movement_rules();
+Rules sinking_rules();
+Rules fusion_rules();
+Rules quantization_rules();
+Rules table_rules();
+
+void remove_common(Graph& graph);
+void fold_constants(Graph& graph);
+
+// Runs groups of nodes with their axes in another order, where that transposes fewer bytes.
+// Returns whether it did. Leaves duplicate transposes for remove_common().
+bool move_transposes(Graph& graph);
+
+// The operator that makes `value`, if it is a T in a static node.
+template <class T>
+const T* made_by(Value value) {
+  const Node* node = value.producer();
+  return node && node->is_static() ? node->as<T>() : nullptr;
+}
+
+inline bool is_exact(const Node& node) { return node.origin() && node.origin()->exact; }
+
+// Narrower floats would show a change in the order of rounding.
+inline bool is_f32(Value value) { return value.dtype() == DType::kF32; }
+
+inline bool is_per_axis(Value value) { return value.element().per_axis(); }
+
+inline bool is_8_bit(Value value) {
+  return value.element().is_quantized() && size_of(value.dtype()) == 1;
+}
+
+// Eight bits, quantized per tensor.
+inline bool is_byte(Value value) { return is_8_bit(value) && !is_per_axis(value); }
+
+// Also holds for a bitcast between types of one size.
+inline bool is_elementwise(const Node& node) {
+  return node.op().traits().elementwise ||
+         (node.as<ops::Bitcast>() && node.operand(0).shape() == node.result().shape());
+}
+
+}  // namespace twite::passes
