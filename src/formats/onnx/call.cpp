@@ -1,13 +1,16 @@
 #include "formats/onnx/call.h"
 
+#include "formats/onnx/scope.h"
 #include "formats/onnx/tensors.h"
 
 namespace twite::onnx {
 
 using proto::Attribute;
 
-Call::Call(const proto::Node& node, int64_t opset, const Source& source)
-    : node_(node), opset_(opset), source_(source), read_(node.attributes.size()) {}
+Call::Call(const proto::Node& node, const Scope& scope)
+    : node_(node), scope_(scope), read_(node.attributes.size()) {}
+
+int64_t Call::opset() const { return scope_.opset(node_.domain); }
 
 bool Call::has(std::string_view name) const {
   return std::any_of(node_.attributes.begin(), node_.attributes.end(),
@@ -58,7 +61,11 @@ std::string_view Call::text(std::string_view name, std::optional<std::string_vie
 }
 
 Constant::Ptr Call::tensor(std::string_view name) {
-  return to_constant(single(name, &Attribute::tensors, {}), source_);
+  return to_constant(single(name, &Attribute::tensors, {}), scope_.source());
+}
+
+std::shared_ptr<const Graph> Call::subgraph(std::string_view name) {
+  return scope_.subgraph(node_, single(name, &Attribute::graphs, {}));
 }
 
 DType Call::dtype(std::string_view name) {

@@ -5,18 +5,20 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/importer.h"
 #include "formats/onnx/proto.h"
+#include "twite/graph.h"
 
 namespace twite::onnx {
+
+class Scope;
 
 // Hands out a node's attributes, and remembers which: one that no reader asked for may change the
 // result, so it makes the node a blocker. Without a fallback, an attribute is required.
 class Call {
  public:
-  Call(const proto::Node& node, int64_t opset, const Source& source);
+  Call(const proto::Node& node, const Scope& scope);
 
-  int64_t opset() const { return opset_; }
+  int64_t opset() const;
   int num_outputs() const { return static_cast<int>(node_.outputs.size()); }
   bool has(std::string_view name) const;
 
@@ -25,7 +27,8 @@ class Call {
   float real(std::string_view name, std::optional<float> fallback = {});
   std::string_view text(std::string_view name, std::optional<std::string_view> fallback = {});
   Constant::Ptr tensor(std::string_view name);
-  DType dtype(std::string_view name);  // Unknown if absent or zero.
+  std::shared_ptr<const Graph> subgraph(std::string_view name);  // See Scope::subgraph.
+  DType dtype(std::string_view name);                            // Unknown if absent or zero.
 
   // Lists are empty if absent.
   std::vector<int64_t> integers(std::string_view name);
@@ -52,8 +55,7 @@ class Call {
   int position(std::string_view name, std::initializer_list<std::string_view> options);
 
   const proto::Node& node_;
-  int64_t opset_;
-  const Source& source_;
+  const Scope& scope_;
   std::vector<bool> read_;
 };
 

@@ -1,5 +1,7 @@
 #include "formats/onnx/operators.h"
 
+#include "twite/ops/composite.h"
+
 namespace twite::onnx {
 namespace {
 
@@ -10,8 +12,8 @@ constexpr int64_t kOldestOpset = 7;
 
 Operators::Operators() {
   for (const auto add_family :
-       {add_constants, add_elementwise, add_indexing, add_movement, add_normalizations,
-        add_products, add_quantization, add_reductions, add_resizing, add_windows}) {
+       {add_constants, add_control, add_elementwise, add_indexing, add_movement, add_normalizations,
+        add_products, add_quantization, add_reductions, add_resizing, add_sampling, add_windows}) {
     add_family(*this);
   }
 }
@@ -24,12 +26,13 @@ void Operators::add(std::string_view name, Arity arity, Value (*lower)(In)) {
   add(name, arity, [lower](Call&) { return lower; });
 }
 
-Op Operators::read(const proto::Node& node, int64_t opset, const Source& source) {
+Op Operators::read(const proto::Node& node, const Scope& scope) {
   static const Operators table;
   const std::string name = qualified_name(node);
   const auto found = table.entries_.find(name);
   if (found == table.entries_.end()) unsupported("unknown operator");
-  if (node.domain.empty() && opset < kOldestOpset) {
+  Call call(node, scope);
+  if (node.domain.empty() && call.opset() < kOldestOpset) {
     unsupported("opsets before {} are not supported; onnx.version_converter upgrades a model",
                 kOldestOpset);
   }
@@ -41,16 +44,12 @@ Op Operators::read(const proto::Node& node, int64_t opset, const Source& source)
     unsupported("{} outputs; supported are at most {}", node.outputs.size(), arity.outputs);
   }
 
-  Call call(node, opset, source);
   Lowering lower = reader(call);
   call.require_all_read();
-  const int results = call.num_outputs();
-  return ops::Composite{name, results,
-                        [lower = std::move(lower), results](Graph& graph, Values operands) {
+  return ops::Composite{name, call.num_outputs(),
+                        [lower = std::move(lower)](Graph& graph, Values operands) {
                           std::vector<Value> values = lower({graph, operands}).values;
-                          require(std::ssize(values) >= results, "it makes {} results, not {}",
-                                  values.size(), results);
-                          values.resize(results);
+
                           for (const Value value : values)
                             require(bool(value), "an input is missing");
                           return values;

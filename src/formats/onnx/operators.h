@@ -14,7 +14,7 @@
 
 namespace twite::onnx {
 
-// The operands of a node. Absent ones are null, past the end too.
+// The inputs of a node, then what its subgraphs capture. Absent ones are null, past the end too.
 struct In {
   Graph& graph;
   Values values;
@@ -51,7 +51,7 @@ class Operators {
   void add(std::string_view name, Arity arity, Value (*lower)(In));  // Without attributes.
 
   // The composite for a node. Throws Unsupported if it cannot run.
-  static Op read(const proto::Node& node, int64_t opset, const Source& source);
+  static Op read(const proto::Node& node, const Scope& scope);
 
  private:
   struct Entry {
@@ -68,6 +68,7 @@ std::string qualified_name(const proto::Node& node);
 
 // The families, one file each in lower/.
 void add_constants(Operators& table);
+void add_control(Operators& table);
 void add_elementwise(Operators& table);
 void add_indexing(Operators& table);
 void add_movement(Operators& table);
@@ -76,6 +77,7 @@ void add_products(Operators& table);
 void add_quantization(Operators& table);
 void add_reductions(Operators& table);
 void add_resizing(Operators& table);
+void add_sampling(Operators& table);
 void add_windows(Operators& table);
 
 }  // namespace twite::onnx

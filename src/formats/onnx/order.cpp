@@ -24,11 +24,17 @@ void append_free_names(const proto::Graph& graph, proto::Names& names) {
 
 }  // namespace
 
-proto::Names names_read(const proto::Node& node) {
-  proto::Names names = node.inputs;
+proto::Names captured_names(const proto::Node& node) {
+  proto::Names names;
   for (const auto& attribute : node.attributes) {
     for (const auto& graph : attribute.graphs) append_free_names(graph, names);
   }
+  return names;
+}
+
+proto::Names names_read(const proto::Node& node) {
+  proto::Names names = captured_names(node);
+  names.insert(names.begin(), node.inputs.begin(), node.inputs.end());
   return names;
 }
 

@@ -7,7 +7,10 @@
 
 namespace twite::onnx {
 
-// The names that a node reads: its inputs, then what its subgraphs take from outer scopes.
+// The names that a node's subgraphs take from outer scopes.
+proto::Names captured_names(const proto::Node& node);
+
+// A node's inputs, then its captured names.
 proto::Names names_read(const proto::Node& node);
 
 // Keeps the file's order where that is valid. Throws Error on a cycle.

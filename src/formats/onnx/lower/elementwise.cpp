@@ -60,6 +60,8 @@ Value shrink(Value x, float bias, float lambda) {
                 select(compare(Relation::kGreater, x, lambda), x - bias, scalar_like(x, 0)));
 }
 
+Value gated(Value gate, Value x) { return cast(gate * widen(x), x.dtype()); }
+
 Fn read_gelu(Call& call) {
   return call.choice<bool>("approximate", {"none", "tanh"}) ? Fn::kGeluTanh : Fn::kGelu;
 }
@@ -172,7 +174,7 @@ void add_activations(Operators& table) {
   table.add("Clip", 3, clip);
   table.add("Elu", 1, [](Call& c) { return apply(Fn::kElu, c.real("alpha", 1)); });
   table.add("GeGLU", 2, [](Call& c) -> Lowering {
-    return [gelu = read_gelu(c)](In in) { return unary(gelu, in[0]) * in[1]; };
+    return [gelu = read_gelu(c)](In in) { return gated(unary(gelu, widen(in[0])), in[1]); };
   });
   table.add("Gelu", 1, [](Call& c) { return apply(read_gelu(c)); });
   table.add("HardSigmoid", 1, [](Call& c) {
@@ -188,7 +190,7 @@ void add_activations(Operators& table) {
             [](Call& c) { return formula(shrink, c.real("bias", 0), c.real("lambd", 0.5F)); });
   table.add("Softsign", 1, [](Call&) { return formula(softsign); });
   table.add("SwiGLU", 2, [](Call& c) -> Lowering {
-    return [alpha = c.real("alpha", 1)](In in) { return swish(in[0], alpha) * in[1]; };
+    return [alpha = c.real("alpha", 1)](In in) { return gated(swish(widen(in[0]), alpha), in[1]); };
   });
   table.add("Swish", 1, [](Call& c) { return formula(swish, c.real("alpha", 1)); });
   table.add("ThresholdedRelu", 1,

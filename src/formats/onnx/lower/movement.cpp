@@ -104,6 +104,17 @@ Lowering strided_slice(Call& call) {
   };
 }
 
+// What is cropped away is not mirrored, wrapped or repeated.
+Value crop_then_pad(Value x, Dims before, Dims after, ops::Pad::Mode mode) {
+  const auto take_crops = [](Dims& amounts) {
+    Dims crops;
+    for (int64_t& amount : amounts) crops.push_back(amount < 0 ? std::exchange(amount, 0) : 0);
+    return crops;
+  };
+  x = pad(x, take_crops(before), take_crops(after));
+  return pad(x, before, after, mode);
+}
+
 Lowering pad_axes(Call& call) {
   using enum ops::Pad::Mode;
   constexpr std::array kModes = {kConstant, kEdge, kReflect, kWrap};
@@ -124,8 +135,9 @@ Lowering pad_axes(Call& call) {
     Value fill = value != 0 ? scalar_like(x, value) : Value();
     if (in[2] && in[2].type().elements() > 0) fill = reshape(in[2], {});
     // Only padding with no fill folds into a convolution.
-    if (mode != kConstant || (fill && fill.constant() && known_real(fill) == 0)) fill = {};
-    return pad(x, before, after, mode, fill);
+    if (fill && fill.constant() && known_real(fill) == 0) fill = {};
+    return mode == kConstant ? pad(x, before, after, mode, fill)
+                             : crop_then_pad(x, before, after, mode);
   };
 }
 

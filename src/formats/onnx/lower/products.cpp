@@ -13,15 +13,25 @@ Lowering gemm(Call& call) {
   return [alpha = call.real("alpha", 1), beta = call.real("beta", 1),
           transpose_a = call.flag("transA"),
           op = ops::MatMul{.transpose_b = call.flag("transB")}](In in) {
-    require(in[0].rank() == 2 && in[1].rank() == 2, "the factors must be matrices");
-    const Value a = transpose_a ? transpose(in[0], {1, 0}) : in[0];
+    require(in[0].rank() > 0 && in[1].rank() == 2, "the second factor must be a matrix");
+    const Value a = transpose_a && in[0].rank() > 1 ? move_axis(in[0], -1, -2) : in[0];
     const Value c = in[2] && beta != 0 ? scaled(in[2], beta) : Value();
     const int64_t columns = in[1].dim(op.transpose_b ? 0 : 1);
-    if (c && alpha == 1 && (c.shape() == Shape{columns} || c.shape() == Shape{1, columns})) {
-      return emit(op, {a, in[1], reshape(c, {columns})});
-    }
-    const Value product = scaled(emit(op, {a, in[1]}), alpha);
-    return c ? product + c : product;
+    const bool is_bias =
+        c && alpha == 1 && (c.shape() == Shape{columns} || c.shape() == Shape{1, columns});
+    const Value rows = a.rank() == 1 ? unsqueeze(a, {0}) : a;
+    const Value product = emit(op, {rows, in[1], is_bias ? reshape(c, {columns}) : Value()});
+    const Value y = scaled(reshape(product, a.shape().with(a.rank() - 1, columns)), alpha);
+    return c && !is_bias ? y + c : y;
+  };
+}
+
+// (tokens [M, K], weights [G, K, N], groups [M, S], bias [G, N] if any)
+Lowering grouped_matmul(Call& call) {
+  return [op = ops::MatMul{.transpose_b = call.flag("transB")}](In in) {
+    const Value rows = unsqueeze(in[0], {1, 2});
+    const Value product = squeeze(emit(op, {rows, gather(in[1], in[2])}), {2});
+    return in[3] ? product + gather(in[3], in[2]) : product;
   };
 }
 
@@ -167,6 +177,7 @@ Lowering einsum(Call& call) {
 void add_products(Operators& table) {
   table.add("Einsum", Arity::kAny, einsum);
   table.add("Gemm", 3, gemm);
+  table.add("GroupedMatMul", 4, grouped_matmul);
   table.add("MatMul", 2, [](In in) { return matmul(in[0], in[1]); });
 }
 

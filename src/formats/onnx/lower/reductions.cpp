@@ -51,23 +51,46 @@ Lowering arg_reduction(Call& call, bool largest) {
   };
 }
 
-// Each round combines every element with the one twice as far back as before.
-Lowering running_total(Call& call, Fn2 function, double identity) {
-  return [=, exclusive = call.flag("exclusive"), reverse = call.flag("reverse")](In in) {
-    Value x = widen(in[0]);
-    const int axis = normalize_axis(known_integer(in[1]), x.rank());
-    const int64_t size = x.dim(axis);
+// The running combination of the elements along an axis.
+struct Scan {
+  Value (*combine)(Value, Value);
+  double identity;
+  bool exclusive = false;
+  bool reverse = false;
+
+  // Each round combines every element with the one twice as far back as before.
+  Value operator()(Value input, int64_t axis) const {
+    Value x = widen(input);
+    const int along = normalize_axis(axis, x.rank());
     const auto delayed = [&](int64_t distance) {
       const Dims none = Dims::filled(x.rank(), 0);
       const int64_t shift = reverse ? -distance : distance;
-      return pad(x, none.with(axis, shift), none.with(axis, -shift), ops::Pad::Mode::kConstant,
+      return pad(x, none.with(along, shift), none.with(along, -shift), ops::Pad::Mode::kConstant,
                  scalar_like(x, identity));
     };
-    if (exclusive && size > 0) x = delayed(1);
-    for (int64_t distance = 1; distance < size; distance *= 2) {
-      x = binary(function, x, delayed(distance));
+    if (exclusive) x = delayed(1);
+    for (int64_t distance = 1; distance < x.dim(along); distance *= 2) {
+      x = combine(x, delayed(distance));
     }
-    return cast(x, in[0].dtype());
+    return cast(x, input.dtype());
+  }
+};
+
+Lowering running_total(Call& call, Value (*combine)(Value, Value), double identity) {
+  return [scan = Scan{combine, identity, call.flag("exclusive"), call.flag("reverse")}](In in) {
+    return scan(in[0], known_integer(in[1]));
+  };
+}
+
+// Equal infinities have no difference to take.
+Value log_add_exp(Value a, Value b) {
+  const Value gap = select(compare(Relation::kEqual, a, b), scalar_like(a, 0), a - b);
+  return maximum(a, b) + unary(Fn::kSoftplus, -unary(Fn::kAbs, gap));
+}
+
+Lowering running_log_sum_exp(Call& call) {
+  return [axis = call.integer("axis", 0)](In in) {
+    return Scan{log_add_exp, -Clamp::kInfinity}(in[0], axis);
   };
 }
 
@@ -76,8 +99,9 @@ Lowering running_total(Call& call, Fn2 function, double identity) {
 void add_reductions(Operators& table) {
   table.add("ArgMax", 1, [](Call& call) { return arg_reduction(call, true); });
   table.add("ArgMin", 1, [](Call& call) { return arg_reduction(call, false); });
-  table.add("CumProd", 2, [](Call& call) { return running_total(call, Fn2::kMul, 1); });
-  table.add("CumSum", 2, [](Call& call) { return running_total(call, Fn2::kAdd, 0); });
+  table.add("CumProd", 2, [](Call& call) { return running_total(call, twite::operator*, 1); });
+  table.add("CumSum", 2, [](Call& call) { return running_total(call, twite::operator+, 0); });
+  table.add("LogCumSumExp", 1, running_log_sum_exp);
   table.add("ReduceL1", 2, reduction(sum_of_magnitudes));
   table.add("ReduceL2", 2, reduction(length));
   table.add("ReduceLogSum", 2, reduction(log_sum));

@@ -33,6 +33,25 @@ Lowering conv_transpose(Call& call) {
   };
 }
 
+// Adds columns back into an image: a transposed convolution that sends each tap to its own place.
+Lowering columns_to_image(Call& call) {
+  return [window = read_window(call), padding = read_padding(call)](In in) {
+    need({in[1], in[2]});
+    const Dims image = known_dims(in[1]);
+    const Window block{known_dims(in[2]), window.strides, window.dilations};
+    const Geometry geometry = resolve(padding, block, image);
+    const int64_t taps = geometry.taps();
+    const Value columns = reshape(widen(in[0]), Shape{-1, taps}.joined(geometry.output()));
+    const Value is_own =
+        compare(Relation::kEqual, iota(in.graph, taps, 0, 2), iota(in.graph, taps, 1, 2));
+    const Value weights =
+        reshape(cast(is_own, columns.dtype()), Shape{1}.joined(block.size).joined({taps}));
+    const Value y =
+        emit(ops::TransposedConv{block, padding, {image}}, {to_channels_last(columns), weights});
+    return cast(reshape(y, Shape{in[0].dim(0), in[0].dim(1) / taps}.joined(image)), in[0].dtype());
+  };
+}
+
 Lowering pool(const Op& op) {
   return [op](In in) { return to_channels_first(emit(op, {to_channels_last(in[0])})); };
 }
@@ -117,6 +136,7 @@ Value convolve(const ops::Conv& conv, Value x, Value weights, Value bias) {
 
 void add_windows(Operators& table) {
   table.add("AveragePool", 1, average_pool);
+  table.add("Col2Im", 3, columns_to_image);
   table.add("Conv", 3, [](Call& call) -> Lowering {
     return [conv = read_conv(call)](In in) { return convolve(conv, in[0], in[1], in[2]); };
   });
