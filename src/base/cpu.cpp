@@ -1,0 +1,84 @@
+#include "base/cpu.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string>
+#include <thread>
+
+#include <sched.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "twite/error.h"
+
+namespace twite {
+namespace {
+
+constexpr std::array kIsas = {Isa::kScalar, Isa::kAvx2, Isa::kAvxVnni, Isa::kAvx512,
+                              Isa::kAvx512Vnni};
+constexpr std::array<std::string_view, kIsas.size()> kNames = {"scalar", "avx2", "avxvnni",
+                                                               "avx512", "avx512vnni"};
+
+// Caps that a script shared between machines may set. They allow only the portable kernels.
+constexpr std::array<std::string_view, 3> kArmNames = {"neon", "dotprod", "i8mm"};
+
+std::array<bool, kIsas.size()> detect() {
+#ifdef __x86_64__
+  // The builtin also checks that the operating system saves the registers. It does not know F16C
+  // and AVX-VNNI in every compiler.
+  __builtin_cpu_init();
+  std::array<unsigned, 4> basic{};
+  std::array<unsigned, 4> extended{};
+  __get_cpuid(1, basic.data(), &basic[1], &basic[2], &basic[3]);
+  __get_cpuid_count(7, 1, extended.data(), &extended[1], &extended[2], &extended[3]);
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (basic[2] & bit_F16C) != 0;
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl");
+  return {true, avx2, avx2 && (extended[0] & bit_AVXVNNI) != 0, avx512,
+          avx512 && __builtin_cpu_supports("avx512vnni")};
+#else
+  return {true};
+#endif
+}
+
+Isa isa_cap() {
+  const char* variable = std::getenv("TWITE_MAX_ISA");
+  if (variable == nullptr || *variable == '\0') return kIsas.back();
+  for (const Isa isa : kIsas) {
+    if (name(isa) == variable) return isa;
+  }
+  require(std::find(kArmNames.begin(), kArmNames.end(), variable) != kArmNames.end(),
+          "TWITE_MAX_ISA is {}; it must be scalar, avx2, avxvnni, avx512, avx512vnni, neon, "
+          "dotprod or i8mm",
+          in_quotes(variable));
+  return Isa::kScalar;
+}
+
+}  // namespace
+
+std::span<const Isa> all_isas() { return kIsas; }
+
+std::string_view name(Isa isa) { return kNames.at(static_cast<size_t>(isa)); }
+
+bool supports(Isa isa) {
+  static const auto kSupported = detect();
+  return kSupported.at(static_cast<size_t>(isa));
+}
+
+Isa best_isa() {
+  const Isa cap = isa_cap();
+  return *std::find_if(kIsas.rbegin(), kIsas.rend(),
+                       [cap](Isa isa) { return isa <= cap && supports(isa); });
+}
+
+int available_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+}  // namespace twite

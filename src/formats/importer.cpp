@@ -1,0 +1,73 @@
+#include "formats/importer.h"
+
+#include <algorithm>
+
+namespace twite {
+
+Digest Source::digest_of(std::span<const std::byte> bytes) const {
+  return identity.with(bytes.data() - file.bytes.data()).with(std::ssize(bytes));
+}
+
+Constant::Ptr Source::constant(Type type, std::span<const std::byte> bytes) const {
+  return Constant::borrowed(std::move(type), digest_of(bytes), bytes, file.owner);
+}
+
+Importer::Importer(std::string format, LoadOptions options)
+    : model_{.format = std::move(format), .graph = std::make_shared<Graph>()},
+      options_(std::move(options)) {}
+
+Value Importer::add_input(TensorInfo info) {
+  try {
+    if (const auto given = options_.shapes.find(info.name); given != options_.shapes.end()) {
+      const Shape& shape = given->second;
+      require(!info.type.ranked || info.type.rank() == shape.size(),
+              "it is {}, so its shape cannot be {}", info.type, shape);
+      info.type = info.type.with_shape(shape);
+      info.default_shape = shape;
+    }
+    return graph().add_input(model_.inputs.emplace_back(info).type);
+  } catch (const Error&) {
+    rethrow_within(formatted("input {}", in_quotes(info.name)));
+  }
+}
+
+void Importer::add_output(TensorInfo info, Value value) {
+  if (value.type().is_static()) {
+    info.type = value.type();
+    info.default_shape = value.shape();
+  }
+  model_.outputs.push_back(std::move(info));
+  graph().add_output(value);
+}
+
+std::vector<Value> Importer::add_layer(Graph& graph, const std::string& type, Layer layer,
+                                       std::vector<Value> operands, Types declared,
+                                       const std::function<Op()>& make_op) {
+  ++model_.operator_counts[type];
+  const Graph::Scope scope(graph, std::make_shared<Origin>(Origin{{layer}}));
+  try {
+    return graph.add(make_op(), std::move(operands));
+  } catch (const Unsupported& error) {
+    model_.blockers.push_back({std::move(layer), error.what()});
+  } catch (const Error&) {
+    // Past a blocker, types are only as the file declares them, and may mislead.
+    if (model_.blockers.empty()) rethrow_within(to_string(layer));
+  }
+  // The model will never run, so inputs can stand in for the results.
+  std::vector<Value> results;
+  for (const Type& result : declared) results.push_back(graph.add_input(result));
+  return results;
+}
+
+Model Importer::finish() && {
+  for (const auto& given : options_.shapes) {
+    require(std::any_of(model_.inputs.begin(), model_.inputs.end(),
+                        [&](const TensorInfo& input) { return input.name == given.first; }),
+            "a shape is given for {}, but there is no such input", in_quotes(given.first));
+  }
+  require(!model_.outputs.empty(), "the model has no outputs");
+  graph().erase_unused();
+  return std::move(model_);
+}
+
+}  // namespace twite

@@ -1,0 +1,104 @@
+// Tells the formats apart, and explains files that are none of them.
+#include "twite/model.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/buffer.h"
+#include "formats/importer.h"
+#include "formats/onnx/import.h"
+#include "formats/tflite/import.h"
+
+namespace twite {
+namespace {
+
+constexpr std::string_view kUnnamed = "the model";
+
+struct Impostor {
+  std::string_view start;
+  std::string_view explanation;
+};
+
+// What people most often have in place of a model.
+constexpr auto kImpostors = std::to_array<Impostor>({
+    {"version https://git-lfs",
+     "it is a Git LFS pointer, not a model; fetch the real file with `git lfs pull`"},
+    {"<!DOCTYPE", "it is a web page, not a model; download the raw file"},
+    {"<!doctype", "it is a web page, not a model; download the raw file"},
+    {"<html", "it is a web page, not a model; download the raw file"},
+    {"\x1f\x8b", "it is compressed with gzip; unpack it first"},
+    {"\x89HDF", "it is a Keras HDF5 file; export the model as TFLite or ONNX"},
+    {"PK\x03\x04",
+     "it is a zip archive, such as a PyTorch checkpoint; export it as TFLite or ONNX"},
+});
+
+Model import(const Source& source, const LoadOptions& options) {
+  const std::span<const std::byte> bytes = source.file.bytes;
+  require(!bytes.empty(), "the file is empty");
+  if (tflite::recognizes(bytes)) return tflite::import(source, options);
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  for (const Impostor& impostor : kImpostors) {
+    require(!text.starts_with(impostor.start), "{}", impostor.explanation);
+  }
+  if (onnx::recognizes(bytes)) return onnx::import(source, options);
+  fail("it is not a TFLite or ONNX model, or its start is truncated or damaged");
+}
+
+Model load(std::string name, const std::function<Source()>& open, const LoadOptions& options) {
+  try {
+    Model model = import(open(), options);
+    model.name = std::move(name);
+    return model;
+  } catch (const Error&) {
+    rethrow_within(name);
+  }
+}
+
+std::vector<TensorInfo> numbered(std::string_view prefix, Values values) {
+  std::vector<TensorInfo> infos;
+  for (const Value value : values) {
+    infos.push_back({formatted("{}{}", prefix, infos.size()), value.type(), value.type().shape});
+  }
+  return infos;
+}
+
+}  // namespace
+
+Model Model::of(std::shared_ptr<Graph> graph) {
+  Model model{.name = std::string(kUnnamed),
+              .format = "graph",
+              .inputs = numbered("input", graph->inputs()),
+              .outputs = numbered("output", graph->outputs())};
+  for (const Node& node : graph->nodes()) ++model.operator_counts[std::string(node.op().name())];
+  model.graph = std::move(graph);
+  return model;
+}
+
+Model load_model(const std::string& path, const LoadOptions& options) {
+  return load(path, [&] { return Source{map_file(path), path}; }, options);
+}
+
+Model load_model(std::span<const std::byte> bytes, const LoadOptions& options,
+                 std::shared_ptr<const void> owner) {
+  // FlatBuffers are read in place, so they must start on a boundary that suits their scalars.
+  if (!owner || reinterpret_cast<uintptr_t>(bytes.data()) % alignof(int64_t) != 0) {
+    const auto copy = std::make_shared<Buffer>(bytes.size());
+    std::copy(bytes.begin(), bytes.end(), copy->data());
+    bytes = {copy->data(), copy->size()};
+    owner = copy;
+  }
+  return load(std::string(kUnnamed), [&] { return Source{{bytes, owner}}; }, options);
+}
+
+void require_runnable(const Model& model) {
+  const size_t count = model.blockers.size();
+  if (count == 0) return;
+  std::string lines;
+  for (const Blocker& blocker : model.blockers) {
+    lines += formatted("\n  {}: {}", blocker.layer, blocker.reason);
+  }
+  unsupported("{} cannot run: {} {} not supported{}", model.name, count,
+              count == 1 ? "operator is" : "operators are", lines);
+}
+
+}  // namespace twite

@@ -1,0 +1,104 @@
+#include "twite/constant.h"
+
+#include <bit>
+
+namespace twite {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "model files are read in place");
+
+// Shapes and scalars are cheaper to compute at once than to describe.
+constexpr size_t kSmallBytes = 1024;
+
+// Bounds the recursion of load(), and the work that shared operands repeat.
+constexpr int kMaxDepth = 10;
+
+bool is_small(const Type& type) { return type.bytes() <= kSmallBytes; }
+
+std::vector<Tensor> compute_from(const Op& op, const std::vector<Constant::Ptr>& operands,
+                                 Types types) {
+  auto tensors = std::make_shared<std::vector<Tensor>>();
+  for (const Constant::Ptr& operand : operands) tensors->push_back(operand->load());
+  if (op.traits().keeps_bytes && size_of(types[0].dtype()) <= size_of(tensors->at(0).dtype())) {
+    return {Tensor({types[0], tensors->at(0).data}, tensors)};
+  }
+  return compute(op, std::vector<ConstView>(tensors->begin(), tensors->end()));
+}
+
+}  // namespace
+
+Constant::Constant(Type type, Digest digest, std::function<Tensor()> load)
+    : type_(std::move(type)), digest_(digest.with(to_string(type_))), load_(std::move(load)) {
+  type_.check();
+}
+
+Constant::Ptr Constant::of(Tensor tensor) {
+  const Digest digest = Digest().with(tensor.bytes());
+  Type type = tensor.type;
+  return Ptr(new Constant(std::move(type), digest, [held = std::move(tensor)] { return held; }));
+}
+
+Constant::Ptr Constant::lazy(Type type, Digest source, std::function<Tensor()> load) {
+  if (is_small(type)) return of(load());
+  return Ptr(new Constant(std::move(type), source, std::move(load)));
+}
+
+Constant::Ptr Constant::borrowed(Type type, Digest source, std::span<const std::byte> bytes,
+                                 std::shared_ptr<const void> owner) {
+  require(bytes.size() == type.bytes(), "{} needs {} bytes of data, but has {}", type, type.bytes(),
+          bytes.size());
+  return lazy(type, source, [type, data = bytes.data(), owner = std::move(owner)] {
+    const bool aligned = reinterpret_cast<uintptr_t>(data) % size_of(type.dtype()) == 0;
+    if (!aligned || data == nullptr) return Tensor::copy_of({type, data});
+    return Tensor({type, const_cast<std::byte*>(data)}, owner);
+  });
+}
+
+std::vector<Constant::Ptr> Constant::derive(const Op& op, const std::vector<Ptr>& operands,
+                                            Types results) {
+  bool small = is_small(results[0]);
+  int depth = 1;
+  for (const Ptr& operand : operands) {
+    small = small && is_small(operand->type());
+    depth = std::max(depth, operand->depth_ + 1);
+  }
+  if (small || depth > kMaxDepth || results.size() > 1) {
+    std::vector<Ptr> constants;
+    for (Tensor& tensor : compute_from(op, operands, results)) {
+      constants.push_back(of(std::move(tensor)));
+    }
+    return constants;
+  }
+
+  Digest digest = Digest().with(to_string(op));
+  for (const Ptr& operand : operands) digest = digest.with(operand->digest());
+  const auto derivation = std::make_shared<const Derivation>(Derivation{op, operands});
+  const std::shared_ptr<Constant> constant(
+      new Constant(results[0], digest, [derivation, type = results[0]] {
+        return compute_from(derivation->op, derivation->operands, {&type, 1})[0];
+      }));
+  constant->derivation_ = derivation;
+  constant->depth_ = depth;
+  return {constant};
+}
+
+Tensor Constant::load() const {
+  Tensor tensor = load_();
+  require(tensor.type == type_, "a constant of {} was decoded as {}", type_, tensor.type);
+  return tensor;
+}
+
+std::vector<Tensor> compute(const Op& op, Inputs inputs) {
+  std::vector<Type> types;
+  for (const ConstView& input : inputs) types.push_back(input.type);
+  std::vector<Tensor> results;
+  bool empty = true;
+  for (Type& type : op.infer(types)) {
+    empty = empty && type.bytes() == 0;
+    results.emplace_back(std::move(type));
+  }
+  if (!empty) op.reference(inputs, std::vector<View>(results.begin(), results.end()));
+  return results;
+}
+
+}  // namespace twite

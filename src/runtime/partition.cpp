@@ -1,0 +1,50 @@
+#include "runtime/partition.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace twite {
+namespace {
+
+bool has_nothing_to_do(const Node& node) {
+  return is_alias(node) || std::all_of(node.results().begin(), node.results().end(),
+                                       [](Value result) { return result.type().bytes() == 0; });
+}
+
+const Backend& choose_backend(const Node& node, const Backends& backends) {
+  for (const auto& backend : backends) {
+    if (!node.origin()->exact && !backend->validate(node)) return *backend;
+  }
+  return *backends.back();
+}
+
+}  // namespace
+
+bool is_alias(const Node& node) {
+  // A wider type could be misaligned.
+  return node.op().traits().keeps_bytes &&
+         size_of(node.result().dtype()) <= size_of(node.operand(0).dtype());
+}
+
+std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends,
+                                    Lowering& lowering) {
+  std::vector<AssignedStep> steps;
+  std::unordered_map<const Node*, AssignedStep> waiting;  // By their last nodes.
+  for (const Node& node : graph.nodes()) {
+    if (lowering.taken.insert(&node).second && !has_nothing_to_do(node)) {
+      try {
+        const Backend& backend = choose_backend(node, backends);
+        AssignedStep step{backend.configure(node, lowering), backend.name()};
+        lowering.taken.insert(step.nodes.begin(), step.nodes.end());
+        const Node* last = step.nodes.back();
+        waiting.emplace(last, std::move(step));
+      } catch (const Error&) {
+        rethrow_within(to_string(node));
+      }
+    }
+    if (auto ready = waiting.extract(&node)) steps.push_back(std::move(ready.mapped()));
+  }
+  return steps;
+}
+
+}  // namespace twite

@@ -1,0 +1,54 @@
+// A static graph made ready to run: kernels configured, and a place for every tensor.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "runtime/partition.h"
+#include "twite/session.h"
+
+namespace twite {
+
+// Immutable, so sessions on several threads can share it. Each brings its own arena.
+class Plan {
+ public:
+  Plan(const Graph& graph, const Backends& backends, Lowering lowering);
+
+  const PlanInfo& info() const { return info_; }
+
+  // Runs on info().arena_bytes at `arena`, where the outputs then are. Each step's time is added
+  // to its entry of `seconds`, unless that is empty.
+  void run(Inputs inputs, std::byte* arena, ThreadPool& pool, std::span<double> seconds,
+           std::vector<ConstView>& outputs) const;
+
+ private:
+  class Builder;
+
+  struct Location {
+    enum class Kind : uint8_t { kArena, kInput, kConstant };
+
+    Kind kind = Kind::kArena;
+    size_t index = 0;  // An offset, an input's number, or a place in constants_.
+  };
+
+  struct Call {
+    std::function<void(const KernelArgs&)> run;
+    std::vector<Location> inputs;
+    std::vector<size_t> outputs;
+    size_t scratch = 0;
+  };
+
+  struct Output {
+    Type type;
+    size_t offset;
+  };
+
+  std::vector<Call> calls_;
+  std::vector<Output> outputs_;
+  std::vector<WeightCache::Data> constants_;
+  int64_t max_operands_ = 0;
+  PlanInfo info_;
+};
+
+}  // namespace twite

@@ -1,0 +1,94 @@
+#include "runtime/planner.h"
+
+#include <algorithm>
+
+#include "backends/cpu/backend.h"
+#include "backends/reference/backend.h"
+#include "base/cpu.h"
+
+namespace twite {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+// The cache keeps kMinEntries whatever their size, and more while they fit both other limits.
+constexpr size_t kMinEntries = 4;
+constexpr size_t kMaxEntries = 256;
+constexpr size_t kMaxCacheBytes = size_t{32} << 20U;
+constexpr size_t kBytesPerNode = 2048;
+
+Backends make_backends(BackendKind kind) {
+  if (kind == BackendKind::kOpenCl) unsupported("this build has no OpenCL back end");
+  Backends backends;
+  if (kind != BackendKind::kReference) backends.push_back(make_cpu_backend());
+  backends.push_back(make_reference_backend());
+  return backends;
+}
+
+}  // namespace
+
+Digest StageRequest::key() const {
+  Digest key = graph.identity();
+  for (const ConstView& input : inputs) {
+    const Shape& shape = input.shape();
+    key.high += static_cast<uint64_t>(input.dtype());
+    key = key.with(std::as_bytes(std::span(shape.begin(), shape.end())));
+  }
+  for (const size_t index : needed) key = key.with(inputs[index].bytes());
+  return key;
+}
+
+Planner::Planner(const SessionOptions& options)
+    : threads_(options.threads == 0 ? available_cores() : options.threads),
+      optimize_{options.disabled_rules},
+      backends_(make_backends(options.backend)) {
+  require(threads_ >= 1 && threads_ <= kMaxThreads, "threads must be from 1 to {}, not {}",
+          kMaxThreads, threads_);
+}
+
+std::shared_ptr<const Stage> Planner::stage(const StageRequest& request) {
+  const Digest key = request.key();
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::find_if(entries_.begin(), entries_.end(),
+                                  [&](const Entry& entry) { return entry.key == key; });
+  if (found != entries_.end()) {
+    entries_.splice(entries_.begin(), entries_, found);
+  } else {
+    entries_.push_front(make_entry(request));
+    evict();  // Only now, so that the new plan has found the weights of the old ones.
+  }
+  return entries_.front().stage;
+}
+
+Planner::Entry Planner::make_entry(const StageRequest& request) {
+  const size_t weight_bytes_before = weights_.bytes_made();
+  size_t bytes = 0;
+  std::vector<Type> types;
+  for (const ConstView& input : request.inputs) types.push_back(input.type);
+  std::vector<Constant::Ptr> contents(types.size());
+  for (const size_t index : request.needed) {
+    contents[index] = Constant::of(Tensor::copy_of(request.inputs[index]));
+    bytes += types[index].bytes();
+  }
+
+  auto [head, rest] = split_stage(specialize(request.graph, types, contents));
+  optimize(*head, optimize_);
+  backends_.front()->prepare(*head);
+  Plan plan(*head, backends_, {weights_, threads_});
+
+  const size_t nodes = 1 + plan.info().steps.size() + (rest.graph ? rest.graph->nodes().size() : 0);
+  bytes += nodes * kBytesPerNode + (weights_.bytes_made() - weight_bytes_before);
+  return {request.key(), std::make_shared<const Stage>(Stage{std::move(plan), std::move(rest)}),
+          bytes};
+}
+
+void Planner::evict() {
+  size_t bytes = 0;
+  size_t count = 0;
+  entries_.remove_if([&](const Entry& entry) {
+    bytes += entry.bytes;
+    return ++count > kMinEntries && (count > kMaxEntries || bytes > kMaxCacheBytes);
+  });
+}
+
+}  // namespace twite

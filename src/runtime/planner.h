@@ -1,0 +1,56 @@
+// Turns graphs into plans, and remembers the recent ones.
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "runtime/plan.h"
+#include "runtime/stage.h"
+#include "twite/passes.h"
+#include "twite/session.h"
+
+namespace twite {
+
+struct Stage {
+  Plan plan;
+  Continuation rest;
+};
+
+// What a stage is planned from. Only the inputs in `needed` have to point at data.
+struct StageRequest {
+  const Graph& graph;
+  Inputs inputs;
+  std::span<const size_t> needed;
+
+  Digest key() const;  // Allocates nothing.
+};
+
+// Shared by a session and its clones, from any thread.
+class Planner {
+ public:
+  explicit Planner(const SessionOptions& options);
+
+  int threads() const { return threads_; }
+  std::shared_ptr<const Stage> stage(const StageRequest& request);
+
+ private:
+  struct Entry {
+    Digest key;
+    std::shared_ptr<const Stage> stage;
+    size_t bytes;  // An estimate of what only this entry keeps alive.
+  };
+
+  Entry make_entry(const StageRequest& request);
+  void evict();
+
+  int threads_;
+  OptimizeOptions optimize_;
+  Backends backends_;
+  std::mutex mutex_;
+  WeightCache weights_;
+  std::list<Entry> entries_;  // The most recently used first.
+};
+
+}  // namespace twite

@@ -1,0 +1,195 @@
+#include "twite/session.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "runtime/executor.h"
+
+namespace twite {
+namespace {
+
+template <class Enum>
+Enum parse(std::string_view what, std::string_view name,
+           std::initializer_list<std::string_view> names) {
+  const auto* found = std::find(names.begin(), names.end(), name);
+  if (found != names.end()) return static_cast<Enum>(found - names.begin());
+  std::string choices;
+  for (const std::string_view choice : names) choices.append(choices.empty() ? "" : ", ") += choice;
+  fail("{} is no {}; the choices are {}", in_quotes(name), what, choices);
+}
+
+bool accepts(const Type& declared, const Shape& shape) {
+  return std::all_of(shape.begin(), shape.end(), [](int64_t size) { return size >= 0; }) &&
+         (!declared.ranked || std::equal(shape.begin(), shape.end(), declared.shape.begin(),
+                                         declared.shape.end(), [](int64_t size, int64_t wanted) {
+                                           return wanted == kUnknownDim || wanted == size;
+                                         }));
+}
+
+// The type that an input of this shape has in the model.
+Type bound_type(const TensorInfo& input, const Shape& shape) {
+  if (!accepts(input.type, shape)) {
+    fail("input {} has shape {}, but the model needs {}", in_quotes(input.name), shape,
+         Type{input.type.dtype(), input.type.shape, input.type.ranked});
+  }
+  Type type = input.type.with_shape(shape);
+  type.check();
+  return type;
+}
+
+}  // namespace
+
+BackendKind parse_backend(std::string_view name) {
+  return parse<BackendKind>("back end", name, {"cpu", "opencl", "reference", "auto"});
+}
+
+Precision parse_precision(std::string_view name) {
+  return parse<Precision>("precision", name, {"f32", "bf16", "f16"});
+}
+
+class Session::Impl {
+ public:
+  Impl(std::shared_ptr<const Model> model, std::shared_ptr<Planner> planner)
+      : model_(std::move(model)), context_(std::move(planner)), executor_(context_) {
+    for (const Tensor& initial : model_->initial_state) state_.push_back(Tensor::copy_of(initial));
+  }
+
+  const Model& model() const { return *model_; }
+  int threads() const { return context_.pool.size(); }
+  std::unique_ptr<Impl> clone() const { return std::make_unique<Impl>(model_, context_.planner); }
+
+  std::span<const ConstView> run(Inputs inputs) {
+    return exclusively([&] {
+      const std::span<const ConstView> results = execute(inputs);
+      set_state(results.subspan(model_->outputs.size()));
+      return results.first(model_->outputs.size());
+    });
+  }
+
+  void reset() {
+    exclusively([&] { set_state<Tensor>(model_->initial_state); });
+  }
+
+  PlanInfo plan(std::span<const Shape> shapes) const {
+    try {
+      if (!shapes.empty()) require_input_count(shapes.size());
+      std::vector<ConstView> views;
+      for (const TensorInfo& input : model_->inputs) {
+        const bool has_default = input.type.ranked && !input.default_shape.contains(kUnknownDim);
+        require(has_default || !shapes.empty(), "input {} is {}; give it a shape",
+                in_quotes(input.name), input.type);
+        views.push_back(
+            {bound_type(input, shapes.empty() ? input.default_shape : shapes[views.size()])});
+      }
+      views.insert(views.end(), state_.begin(), state_.end());
+      const std::shared_ptr<const Stage> stage = context_.planner->stage({*model_->graph, views});
+      PlanInfo info = stage->plan.info();
+      info.complete = !stage->rest.graph;
+      return info;
+    } catch (const Error&) {
+      rethrow_within(model_->name);
+    }
+  }
+
+  PlanInfo profile(Inputs inputs, int runs) {
+    return exclusively([&] {
+      require(runs >= 1, "a profile needs at least one run");
+      std::vector<Tensor> copies;  // The inputs may be outputs, which each run overwrites.
+      for (const ConstView& input : inputs) copies.push_back(Tensor::copy_of(input));
+      const std::vector<ConstView> views(copies.begin(), copies.end());
+      execute(views);
+      Profiler profiler(runs);
+      for (int run = 0; run < runs; ++run, profiler.finish_run()) execute(views, &profiler);
+      return profiler.medians();
+    });
+  }
+
+ private:
+  template <class Body>
+  std::invoke_result_t<Body> exclusively(const Body& body) {
+    require(!busy_.exchange(true, std::memory_order_acquire),
+            "{}: the session is in use on another thread; give each thread a clone", model_->name);
+    const auto release = [](std::atomic<bool>* busy) {
+      busy->store(false, std::memory_order_release);
+    };
+    const std::unique_ptr<std::atomic<bool>, decltype(release)> guard(&busy_);
+    try {
+      return body();
+    } catch (const Error&) {
+      rethrow_within(model_->name);
+    }
+  }
+
+  void require_input_count(size_t count) const {
+    require(count == model_->inputs.size(), "it takes {} input{}, but was given {}",
+            model_->inputs.size(), model_->inputs.size() == 1 ? "" : "s", count);
+  }
+
+  std::span<const ConstView> execute(Inputs inputs, Profiler* profiler = nullptr) {
+    require_input_count(inputs.size());
+    arguments_.clear();
+    for (const TensorInfo& declared : model_->inputs) {
+      const ConstView& given = inputs[arguments_.size()];
+      if (given.dtype() != declared.type.dtype()) {
+        fail("input {} has type {}, but the model needs {}", in_quotes(declared.name),
+             given.dtype(), declared.type.dtype());
+      }
+      const ConstView& bound =
+          arguments_.emplace_back(ConstView{bound_type(declared, given.shape()), given.data});
+      const bool aligned = reinterpret_cast<uintptr_t>(given.data) % size_of(given.dtype()) == 0;
+      if ((given.data == nullptr || !aligned) && bound.type.bytes() > 0) {
+        fail("the data of input {} is null or misaligned", in_quotes(declared.name));
+      }
+    }
+    arguments_.insert(arguments_.end(), state_.begin(), state_.end());
+    context_.profiler = profiler;
+    return executor_.run(*model_->graph, arguments_);
+  }
+
+  template <class AnyView>
+  void set_state(std::span<const AnyView> next) {
+    for (size_t i = 0; i < state_.size(); ++i) {
+      if (next[i].type != state_[i].type) state_[i] = Tensor(next[i].type);
+      std::copy_n(next[i].bytes().data(), next[i].type.bytes(), state_[i].bytes().data());
+    }
+  }
+
+  std::shared_ptr<const Model> model_;
+  ExecutionContext context_;
+  Executor executor_;
+  std::vector<Tensor> state_;
+  std::vector<ConstView> arguments_;
+  std::atomic<bool> busy_ = false;
+};
+
+Session::Session(Model model, const SessionOptions& options) {
+  require_runnable(model);
+  const size_t states = model.initial_state.size();
+  require(model.graph && model.graph->inputs().size() == model.inputs.size() + states &&
+              model.graph->outputs().size() == model.outputs.size() + states,
+          "{}: its graph does not match its inputs, outputs and state", model.name);
+  impl_ = std::make_unique<Impl>(std::make_shared<const Model>(std::move(model)),
+                                 std::make_shared<Planner>(options));
+  // With only one possible plan, making it now moves its cost and its errors to the load.
+  if (std::all_of(inputs().begin(), inputs().end(),
+                  [](const TensorInfo& input) { return input.type.is_static(); })) {
+    plan();
+  }
+}
+
+Session::Session(const std::string& path, const SessionOptions& options)
+    : Session(load_model(path), options) {}
+Session::Session(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Session::Session(Session&&) noexcept = default;
+Session& Session::operator=(Session&&) noexcept = default;
+Session::~Session() = default;
+
+const Model& Session::model() const { return impl_->model(); }
+int Session::threads() const { return impl_->threads(); }
+std::span<const ConstView> Session::run(Inputs inputs) { return impl_->run(inputs); }
+void Session::reset() { impl_->reset(); }
+Session Session::clone() const { return Session(impl_->clone()); }
+PlanInfo Session::plan(std::span<const Shape> shapes) const { return impl_->plan(shapes); }
+PlanInfo Session::profile(Inputs inputs, int runs) { return impl_->profile(inputs, runs); }
+
+}  // namespace twite
