@@ -46,6 +46,30 @@ Value absorb_transpose(Match& m, Value x, Dims order) {
   return emit(op, {m.node().operand(0), transpose(x, order), m.node().operand(2)});
 }
 
+// A dense layer after a flattened transpose: its weights can be reordered instead.
+Value transpose_weights(Match& m, Value x, const Dims& order) {
+  const Value rows = m.node().operand(0);
+  const Value weights = m.node().operand(1);
+  if (weights.rank() != 2) return m.decline("the weights are batched");
+  int kept = 0;
+  while (kept < order.size() && order[kept] == kept) ++kept;
+  const Shape moved = x.shape().picked(order).slice(kept);
+  if (moved.contains(0) || rows.dim(-1) == 0 || rows.dim(-1) % moved.product() != 0 ||
+      moved.size() + 2 > kMaxRank) {
+    return m.decline("the transpose moves elements between rows");
+  }
+
+  // The weights as [N, outer, moved...], or as [outer, moved..., N].
+  const bool channels_first = m.op<MatMul>().transpose_b;
+  Shape split = Shape{rows.dim(-1) / moved.product()}.joined(moved);
+  split.insert(channels_first ? 0 : split.size(), m.root().dim(-1));
+  const int first = channels_first ? 2 : 1;
+  Dims undo = Dims::range(0, split.size());
+  for (int i = 0; i < moved.size(); ++i) undo[first + order[kept + i] - kept] = first + i;
+  const Value reordered = reshape(transpose(reshape(weights, split), undo), weights.shape());
+  return emit(m.node().op(), {reshape(x, rows.shape()), reordered, m.node().operand(2)});
+}
+
 Value first_variable(const Node& node) {
   for (Value operand : node.operands()) {
     if (!operand.constant()) return operand;
@@ -137,6 +161,10 @@ Rules movement_rules() {
                  [=](Match& m) {
                    return absorb_transpose(m, m[x], m.op<Transpose>(only_transpose).order);
                  }),
+      rule("transpose-into-weights", op<MatMul>(op<Reshape>(only_transpose), Pattern::constant()),
+           [=](Match& m) {
+             return transpose_weights(m, m[x], m.op<Transpose>(only_transpose).order);
+           }),
   };
 }
 

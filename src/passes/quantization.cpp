@@ -10,7 +10,7 @@ namespace {
 
 using namespace ops;
 
-constexpr int kMaxMovesOfWeights = 4;
+constexpr int kMaxMovesOfWeights = 8;
 
 // The 8-bit value that `real` was dequantized from, moved as `real` has been since.
 Value stored_form(Value real, int moves = kMaxMovesOfWeights) {
