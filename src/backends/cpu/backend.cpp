@@ -8,6 +8,7 @@ namespace {
 
 // The first that accepts a node runs it.
 constexpr const Operator* kOperators[] = {
+    &kWinograd,
     &kConv,
     &kTransposedConv,
     &kMatMul,

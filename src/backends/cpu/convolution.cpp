@@ -32,6 +32,16 @@ ConvolutionShape flattened(ConvolutionShape shape) {
   return shape;
 }
 
+// Finding the excess costs a pass over the input, which few output channels would not repay.
+const NarrowGemmKernels* narrow_kernels(const ConvolutionShape& shape, const Element& input,
+                                        Isa isa) {
+  const auto& narrow = kernels<NarrowGemmKernels>(isa);
+  const bool pays = is_byte(input.dtype()) &&
+                    kernels<IntegerGemmKernels>(isa).word == Word::kPair && shape.inputs % 4 == 0 &&
+                    shape.outputs >= 48;
+  return pays && narrow.narrow ? &narrow : nullptr;
+}
+
 const GemmKernels& kernels_for(const Element& input, Isa isa) {
   if (is_byte(input.dtype())) return kernels<IntegerGemmKernels>(isa);
   return kernels<FloatGemmKernels>(isa);
@@ -41,14 +51,14 @@ const GemmKernels& kernels_for(const Element& input, Isa isa) {
 
 Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const Clamp& clamp,
                          Isa isa, int threads)
-    : kernels_(&kernels_for(elements.input, isa)),
-      shape_(flattened(std::move(shape))),
-      byte_input_(is_byte(elements.input.dtype()) ? byte_input(*kernels_, elements.input)
-                                                  : ByteInput{}),
+    : shape_(flattened(std::move(shape))),
+      narrow_(narrow_kernels(shape_, elements.input, isa)),
+      kernels_(narrow_ ? narrow_ : &kernels_for(elements.input, isa)),
+      byte_input_(byte_input(elements.input)),
       input_size_(size_of(elements.input.dtype())),
       output_size_(size_of(elements.output.dtype())),
       in_place_(can_read_in_place()),
-      packing_(*kernels_, elements, shape_.outputs,
+      packing_(*kernels_, elements, byte_input_.zero_point - byte_input_.base, shape_.outputs,
                shape_.taps() / (merges_taps() ? shape_.axes[2].size : 1),
                shape_.inputs * (merges_taps() ? shape_.axes[2].size : 1),
                shape_.axes[1].output * shape_.axes[2].output == 1),
@@ -71,6 +81,19 @@ std::string Convolution::name() const {
                    tile.vectors * kernels_->lanes);
 }
 
+Convolution::ByteInput Convolution::byte_input(const Element& input) const {
+  if (!is_byte(input.dtype())) return {};
+  ByteInput bytes{.zero_point = input.zero_point()};
+  const bool is_signed = input.dtype() == DType::kI8;
+  if (is_signed != (kernels_->word == Word::kQuad && kernels_->signed_quads)) {
+    bytes.flip = 0x80;
+    bytes.zero_point += is_signed ? 128 : -128;
+  }
+  // Leaves room for one value down to -80, or two that add up to 96: about equally rare.
+  if (narrow_) bytes.base = static_cast<uint8_t>(std::clamp(bytes.zero_point - 80, 0, 127));
+  return bytes;
+}
+
 // Whether a row of the window is one stretch of memory, which fills words even from 3 channels.
 bool Convolution::merges_taps() const {
   return shape_.axes[2].dilation == 1 && (shape_.groups == 1 || !in_place_);
@@ -80,7 +103,7 @@ bool Convolution::can_read_in_place() const {
   const auto inside = [](const WindowAxis& axis) {
     return axis.before <= 0 && axis.position(axis.output - 1, axis.size - 1) < axis.input;
   };
-  return element_size(kernels_->word) == input_size_ && byte_input_.flip == 0 &&
+  return !narrow_ && element_size(kernels_->word) == input_size_ && byte_input_.flip == 0 &&
          shape_.inputs * input_size_ % 4 == 0 &&
          std::all_of(shape_.axes.begin(), shape_.axes.end(), inside);
 }
@@ -144,14 +167,21 @@ void Convolution::lay_out_block() {
       }
     }
   }
-  // A run's last word may reach past the staged input; its weights there are zero.
-  sums_offset_ =
-      in_place_ ? 0 : round_up<size_t>(checked_mul(depth.size, pitch_[0]) + 4, kAlignment);
-  const size_t vector_column = round_up(pixel_offsets_.size() * kernels_->lanes * 4, kAlignment);
-  spill_offset_ = sums_offset_ + (packing_.ones() ? vector_column : 0);
-  const bool spills = shape_.outputs % kernels_->lanes != 0;
-  thread_scratch_ =
-      spill_offset_ + (spills ? vector_column * packing_.panels().back().tile->vectors : 0);
+  const auto reserve = [this](bool needed, size_t bytes) {
+    return std::exchange(scratch_.end, scratch_.end + (needed ? round_up(bytes, kAlignment) : 0));
+  };
+  // Kernels read past the staged input, by up to a vector, where their weights are zero.
+  const size_t staged = checked_mul(depth.size, pitch_[0]) + kAlignment;
+  const size_t pixels = pixel_offsets_.size(), vector = kernels_->lanes * 4;
+  reserve(!in_place_, staged);
+  scratch_.excess = reserve(narrow_, staged);
+  scratch_.excess_list =
+      reserve(narrow_, pixels * run_offsets_.size() * packing_.run_words() * sizeof(Excess));
+  scratch_.start_offsets = reserve(narrow_, pixels * sizeof(uint32_t));
+  scratch_.starts = reserve(narrow_, (1 + pixels) * kStartVectors * vector);
+  scratch_.input_sums = reserve(packing_.ones(), pixels * vector);
+  scratch_.spill = reserve(shape_.outputs % kernels_->lanes != 0,
+                           pixels * vector * packing_.panels().back().tile->vectors);
 }
 
 // Stages `columns` pixels from column `first` of an input row, or of padding if `row` is null.
@@ -219,6 +249,16 @@ void Convolution::run_task(int64_t task, const KernelArgs& args, const std::byte
   gemm.pixels = block.rows * block.columns;
   gemm.run_offsets = run_offsets_.data();
   gemm.runs = std::ssize(run_offsets_);
+  if (narrow_) {
+    gemm.corrections = {reinterpret_cast<Excess*>(scratch + scratch_.excess_list), 0,
+                        reinterpret_cast<uint32_t*>(scratch + scratch_.start_offsets),
+                        scratch + scratch_.starts};
+    const int64_t staged = (depth.size - 1) * pitch_[0] +
+                           (span(height, block.rows) - 1) * pitch_[1] +
+                           span(width, block.columns) * pitch_[2];
+    const bool any = narrow_->narrow(scratch, scratch + scratch_.excess, staged, byte_input_.base);
+    narrow_->find_excess(gemm, any ? scratch + scratch_.excess : nullptr);
+  }
   const auto multiply = [&](const Packing::Panel& panel, std::byte* output, int64_t stride) {
     gemm.panel = packed + panel.offset;
     gemm.output = output;
@@ -227,9 +267,9 @@ void Convolution::run_task(int64_t task, const KernelArgs& args, const std::byte
   };
   if (const Packing::Panel* ones = packing_.ones()) {
     gemm.kind = GemmOutput::kInt32;
-    multiply(*ones, scratch + sums_offset_, kernels_->lanes * 4);
+    multiply(*ones, scratch + scratch_.input_sums, kernels_->lanes * 4);
     gemm.kind = prototype_.kind;
-    gemm.input_sums = scratch + sums_offset_;
+    gemm.input_sums = scratch + scratch_.input_sums;
   }
 
   const auto& strides = shape_.output_strides;
@@ -248,8 +288,8 @@ void Convolution::run_task(int64_t task, const KernelArgs& args, const std::byte
     if (bytes == written) {
       multiply(panel, output, stride);
     } else {
-      multiply(panel, scratch + spill_offset_, written);
-      kernels_->copy({output, stride, scratch + spill_offset_, written, gemm.pixels, bytes}, 0);
+      multiply(panel, scratch + scratch_.spill, written);
+      kernels_->copy({output, stride, scratch + scratch_.spill, written, gemm.pixels, bytes}, 0);
     }
   }
   if (!epilogue) return;
@@ -266,7 +306,7 @@ void Convolution::run(const KernelArgs& args, const std::byte* packed,
                         ceil_div(height.output, block_rows_) *
                         ceil_div(width.output, block_columns_);
   const auto body = [&](int64_t task, int thread) {
-    run_task(task, args, packed, epilogue, args.scratch + thread * thread_scratch_);
+    run_task(task, args, packed, epilogue, args.scratch + thread * scratch_.end);
   };
   if (threads_ > 1) return args.pool.parallel_for(tasks, body);
   for (int64_t task = 0; task < tasks; ++task) body(task, 0);

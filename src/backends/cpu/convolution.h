@@ -37,7 +37,7 @@ class Convolution {
   std::string name() const;
   const ConvolutionShape& shape() const { return shape_; }
   const Packing& packing() const { return packing_; }  // Of each group of each set of weights.
-  size_t scratch_bytes() const { return thread_scratch_ * threads_; }
+  size_t scratch_bytes() const { return scratch_.end * threads_; }
 
   // Reads the step's first input and writes its output. Without an epilogue, that is left undone.
   void run(const KernelArgs& args, const std::byte* packed, const Epilogue* epilogue) const;
@@ -48,6 +48,14 @@ class Convolution {
     int64_t image, group, z, y, x, rows, columns;
   };
 
+  // Input bytes are XORed with `flip`, and then have this zero point. Narrow kernels take off
+  // `base`.
+  struct ByteInput {
+    uint8_t flip = 0, base = 0;
+    int32_t zero_point = 0;
+  };
+
+  ByteInput byte_input(const Element& input) const;
   bool merges_taps() const;
   bool can_read_in_place() const;
   void choose_blocks();
@@ -57,9 +65,10 @@ class Convolution {
   void run_task(int64_t task, const KernelArgs& args, const std::byte* packed,
                 const Epilogue* epilogue, std::byte* scratch) const;
 
-  const GemmKernels* kernels_;
   ConvolutionShape shape_;
-  ByteInput byte_input_{};
+  const NarrowGemmKernels* narrow_;  // Null unless they are the kernels.
+  const GemmKernels* kernels_;
+  ByteInput byte_input_;
   int64_t input_size_, output_size_;  // Of one element.
   bool in_place_;  // Or else each block's input is first staged: padded, and converted to words.
   Packing packing_;
@@ -70,7 +79,10 @@ class Convolution {
   int64_t slices_ = 1;              // Tasks that share the panels of one block.
   std::array<int64_t, 3> pitch_{};  // Bytes between the planes, rows and pixels that kernels read.
   std::vector<ptrdiff_t> pixel_offsets_, run_offsets_;
-  size_t sums_offset_ = 0, spill_offset_ = 0, thread_scratch_ = 0;
+  // Where things are in each thread's scratch, after the staged input.
+  struct {
+    size_t excess, excess_list, start_offsets, starts, input_sums, spill, end;
+  } scratch_{};
 };
 
 }  // namespace twite::cpu

@@ -13,6 +13,6 @@ struct Operator {
 
 constexpr bool is_byte(DType dtype) { return dtype == DType::kI8 || dtype == DType::kU8; }
 
-extern const Operator kConv, kTransposedConv, kMatMul;
+extern const Operator kWinograd, kConv, kTransposedConv, kMatMul;
 
 }  // namespace twite::cpu

@@ -1,6 +1,8 @@
 #include "backends/cpu/packing.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 
 #include "base/buffer.h"
@@ -9,6 +11,19 @@
 
 namespace twite::cpu {
 namespace {
+
+int64_t header_rows(Word word) { return word == Word::kFloat ? 1 : kIntegerHeaderRows; }
+
+// The sums of the signed bytes in four neighbouring columns of quads.
+auto sum_quads(const std::byte* row, int64_t stride, int64_t rows) {
+  using Quads [[gnu::vector_size(16)]] = int32_t;
+  Quads sums{}, quads;
+  for (; rows > 0; --rows, row += stride) {
+    std::memcpy(&quads, row, sizeof quads);
+    sums += (quads << 24 >> 24) + (quads << 16 >> 24) + (quads << 8 >> 24) + (quads >> 24);
+  }
+  return sums;
+}
 
 // What makes weights signed when it is subtracted from them.
 int32_t weight_shift(const Element& weights) { return weights.dtype() == DType::kU8 ? 128 : 0; }
@@ -22,21 +37,15 @@ bool has_zero_points(const Element& weights) {
 
 }  // namespace
 
-ByteInput byte_input(const GemmKernels& kernels, const Element& input) {
-  const bool is_signed = input.dtype() == DType::kI8;
-  if (is_signed == (kernels.word == Word::kQuad && kernels.signed_quads))
-    return {0, input.zero_point()};
-  return {0x80, input.zero_point() + (is_signed ? 128 : -128)};
-}
-
-Packing::Packing(const GemmKernels& kernels, Elements elements, int64_t channels, int64_t runs,
-                 int64_t run_length, bool one_row)
+Packing::Packing(const GemmKernels& kernels, Elements elements, int32_t input_zero,
+                 int64_t channels, int64_t runs, int64_t run_length, bool one_row)
     : kernels_(&kernels),
       elements_(std::move(elements)),
+      input_zero_(input_zero),
       runs_(runs),
       run_length_(run_length),
       run_words_(ceil_div(run_length * element_size(kernels.word), 4)) {
-  const int64_t rows = (kernels.word == Word::kFloat ? 1 : kIntegerHeaderRows) + runs * run_words_;
+  const int64_t rows = header_rows(kernels.word) + runs * run_words_;
   const auto place = [&](const GemmTile& tile, int64_t first, int64_t count) {
     const int64_t width = tile.vectors * kernels.lanes;
     const Panel panel{&tile, first, std::min(count, width), bytes_};
@@ -57,31 +66,38 @@ Packing::Packing(const GemmKernels& kernels, Elements elements, int64_t channels
 }
 
 Digest Packing::digest(const Digest& contents) const {
-  const std::string layout = formatted(
-      "panels {} {} {} {} {} {} {}", static_cast<int>(kernels_->word), kernels_->lanes,
-      panels_.front().tile->vectors, runs_, run_length_, elements_.input, elements_.output);
+  const std::string layout =
+      formatted("panels {} {} {} {} {} {} {} {}", static_cast<int>(kernels_->word), kernels_->lanes,
+                panels_.front().tile->vectors, runs_, run_length_, input_zero_, elements_.input,
+                elements_.output);
   return contents.with(layout);
 }
 
-// Interleaves the panel's channels word by word; read(channel, depth) gives each element.
-template <class Packed, class Read>
-void Packing::pack_rows(const Panel& panel, std::byte* rows, Read read) const {
-  constexpr int64_t kPerWord = 4 / sizeof(Packed);
+// Interleaves the panel's channels word by word; convert(elements, channel) makes each word.
+template <class T, int kPerWord, class Convert>
+void Packing::pack_rows(const WeightMatrix& matrix, const Panel& panel, std::byte* rows,
+                        Convert convert) const {
   const int64_t width = panel.tile->vectors * kernels_->lanes, channels = panel.channels;
-  const int64_t run_length = run_length_;
-  auto* row = reinterpret_cast<Packed*>(rows);
-  for (int64_t end = run_length; end <= runs_ * run_length; end += run_length) {
-    for (int64_t k = end - run_length; k < end; k += kPerWord, row += width * kPerWord) {
-      const int64_t count = std::min(kPerWord, end - k);
-      if (count < kPerWord || channels < width) std::fill_n(row, width * kPerWord, Packed{});
-      const auto fill = [&](auto n) {
+  const int64_t across = matrix.channel_stride, down = matrix.depth_stride;
+  const T* const data = reinterpret_cast<const T*>(matrix.data) + panel.first * across;
+  auto* row = reinterpret_cast<uint32_t*>(rows);
+  for (int64_t end = run_length_; end <= runs_ * run_length_; end += run_length_) {
+    for (int64_t k = end - run_length_; k < end; k += kPerWord, row += width) {
+      const int64_t count = std::min<int64_t>(kPerWord, end - k);
+      std::array<T, kPerWord> elements{};
+      if (count == kPerWord && (down == 1 || kPerWord == 1)) {
         for (int64_t c = 0; c < channels; ++c) {
-#pragma GCC unroll 4
-          for (int64_t i = 0; i < n; ++i)
-            row[c * kPerWord + i] = static_cast<Packed>(read(c, k + i));
+          std::memcpy(&elements, data + c * across + k * down, sizeof elements);
+          row[c] = convert(elements, c);
         }
-      };
-      count == kPerWord ? fill(std::integral_constant<int64_t, kPerWord>()) : fill(count);
+      } else {
+        const uint32_t used = ~0U >> (32 - count * 32 / kPerWord);
+        for (int64_t c = 0; c < channels; ++c) {
+          for (int64_t i = 0; i < count; ++i) elements[i] = data[c * across + (k + i) * down];
+          row[c] = convert(elements, c) & used;
+        }
+      }
+      std::fill(row + channels, row + width, 0);
     }
   }
 }
@@ -94,60 +110,57 @@ void Packing::pack_integers(const WeightMatrix& matrix, const Panel& panel,
   auto* const biases = reinterpret_cast<uint32_t*>(row(kBiasRow));
   auto* const multipliers = reinterpret_cast<float*>(row(kMultiplierRow));
   auto* const zero_points = reinterpret_cast<int32_t*>(row(kZeroPointRow));
+  std::byte* const rows = row(kIntegerHeaderRows);
   for (int64_t c = 0; c < panel.channels; ++c) {
     const int64_t channel = matrix.first_channel + panel.first + c;
     multipliers[c] =
         product_multiplier(elements_.input, elements_.weights, channel, elements_.output);
     zero_points[c] = elements_.weights.zero_point(channel);
   }
-  const auto weight = [data = reinterpret_cast<const T*>(matrix.data) +
-                              panel.first * matrix.channel_stride,
-                       matrix](int64_t c, int64_t k) -> int32_t {
-    return data[c * matrix.channel_stride + k * matrix.depth_stride];
-  };
   if (kernels_->word == Word::kPair) {
-    return pack_rows<int16_t>(panel, row(kIntegerHeaderRows),
-                              [=](int64_t c, int64_t k) { return weight(c, k) - zero_points[c]; });
+    return pack_rows<T, 2>(matrix, panel, rows, [=](std::array<T, 2> pair, int64_t c) {
+      const auto half = [&](T w) -> uint32_t { return static_cast<uint16_t>(w - zero_points[c]); };
+      return half(pair[0]) | half(pair[1]) << 16;
+    });
   }
+  constexpr uint32_t kShift = std::is_signed_v<T> ? 0 : 128;
+  pack_rows<T, 4>(matrix, panel, rows, [](std::array<T, 4> quad, int64_t) {
+    return std::bit_cast<uint32_t>(quad) ^ kShift * 0x01010101;
+  });
   // sum (x - zx)(w - zw) = sum x w - zw sum x - zx sum (w - zw), and the last term is constant.
-  constexpr int32_t kShift = std::is_signed_v<T> ? 0 : 128;
-  pack_rows<int8_t>(panel, row(kIntegerHeaderRows),
-                    [=](int64_t c, int64_t k) { return weight(c, k) - kShift; });
-  const auto input_zero = static_cast<uint32_t>(byte_input(*kernels_, elements_.input).zero_point);
-  for (int64_t c = 0; c < panel.channels; ++c) {
-    uint32_t sum = 0;
-    for (int64_t k = 0; input_zero && k < runs_ * run_length_; ++k)
-      sum += weight(c, k) - zero_points[c];
-    biases[c] -= input_zero * sum;
-    zero_points[c] -= kShift;
+  for (int64_t c = 0; c < panel.channels; ++c) zero_points[c] -= kShift;
+  for (int64_t first = 0; input_zero_ != 0 && first < panel.channels; first += 4) {
+    const auto sums = sum_quads(rows + first * 4, width * 4, runs_ * run_words_);
+    for (int64_t c = first; c < first + 4; ++c) {
+      biases[c] -= static_cast<uint32_t>(input_zero_ *
+                                         (sums[c - first] - zero_points[c] * runs_ * run_length_));
+    }
   }
 }
 
 void Packing::pack(const WeightMatrix& matrix, const Panel& panel, std::byte* packed) const {
   const auto clear_header = [&](const Panel& of) {
-    const int64_t rows = kernels_->word == Word::kFloat ? 1 : kIntegerHeaderRows;
-    return std::fill_n(packed + of.offset, rows * of.tile->vectors * kernels_->lanes * 4,
+    return std::fill_n(packed + of.offset,
+                       header_rows(kernels_->word) * of.tile->vectors * kernels_->lanes * 4,
                        std::byte{});
   };
   if (ones() && panel.first == 0) {
-    pack_rows<int8_t>(ones_, clear_header(ones_), [](int64_t, int64_t) { return 1; });
+    pack_rows<int8_t, 4>({matrix.data, 0, 0}, ones_, clear_header(ones_),
+                         [](auto, int64_t) { return 0x01010101U; });
   }
   std::byte* const header = packed + panel.offset;
   std::byte* const rows = clear_header(panel);
   if (matrix.bias) std::memcpy(header, matrix.bias + panel.first * 4, panel.channels * 4);
   if (elements_.weights.dtype() == DType::kI8) return pack_integers<int8_t>(matrix, panel, header);
   if (elements_.weights.dtype() == DType::kU8) return pack_integers<uint8_t>(matrix, panel, header);
-
-  const auto* data =
-      reinterpret_cast<const float*>(matrix.data) + panel.first * matrix.channel_stride;
   if (matrix.channel_stride == 1 && panel.channels == panel.tile->vectors * kernels_->lanes) {
     const int64_t bytes = panel.channels * 4;
-    return kernels_->copy({rows, bytes, reinterpret_cast<const std::byte*>(data),
-                           matrix.depth_stride * 4, runs_ * run_length_, bytes},
+    return kernels_->copy({rows, bytes, matrix.data + panel.first * 4, matrix.depth_stride * 4,
+                           runs_ * run_length_, bytes},
                           0);
   }
-  pack_rows<float>(panel, rows, [data, matrix](int64_t c, int64_t k) {
-    return data[c * matrix.channel_stride + k * matrix.depth_stride];
+  pack_rows<float, 1>(matrix, panel, rows, [](std::array<float, 1> w, int64_t) {
+    return std::bit_cast<uint32_t>(w[0]);
   });
 }
 

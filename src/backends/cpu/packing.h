@@ -32,8 +32,9 @@ class Packing {
   };
 
   // Depth is `runs` stretches of `run_length` elements, each of which is padded to whole words.
-  Packing(const GemmKernels& kernels, Elements elements, int64_t channels, int64_t runs,
-          int64_t run_length, bool one_row);
+  // `input_zero` is the zero point of the bytes that quads are made of.
+  Packing(const GemmKernels& kernels, Elements elements, int32_t input_zero, int64_t channels,
+          int64_t runs, int64_t run_length, bool one_row);
 
   const std::vector<Panel>& panels() const { return panels_; }
   size_t bytes() const { return bytes_; }
@@ -48,25 +49,20 @@ class Packing {
   void pack(const WeightMatrix& matrix, const Panel& panel, std::byte* packed) const;
 
  private:
-  template <class Packed, class Read>
-  void pack_rows(const Panel& panel, std::byte* rows, Read read) const;
+  template <class T, int kPerWord, class Convert>
+  void pack_rows(const WeightMatrix& matrix, const Panel& panel, std::byte* rows,
+                 Convert convert) const;
   template <class T>
   void pack_integers(const WeightMatrix& matrix, const Panel& panel, std::byte* header) const;
 
   const GemmKernels* kernels_;
   Elements elements_;
+  int32_t input_zero_;
   int64_t runs_, run_length_, run_words_;
   std::vector<Panel> panels_;
   Panel ones_{};
   size_t bytes_ = 0;
 };
-
-// How input bytes become the kernels' operands: XORed with `flip`, they have this zero point.
-struct ByteInput {
-  uint8_t flip;
-  int32_t zero_point;
-};
-ByteInput byte_input(const GemmKernels& kernels, const Element& input);
 
 // The bytes of one element of input, as the kernels read it.
 constexpr int64_t element_size(Word word) {

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/convolution.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/sum_range.h"
 #include "base/buffer.h"
 #include "twite/ops/conv.h"
 #include "twite/ops/matmul.h"
@@ -19,7 +20,7 @@ struct Part {
   std::vector<int64_t> taps;  // The taps of each channel that it uses, if not all.
 };
 
-bool has_supported_numbers(const Node& node, const Clamp& clamp) {
+bool has_supported_numbers(const Node& node, const Clamp& clamp, int channel_axis = 0) {
   const Value input = node.operand(0), weights = node.operand(1), bias = node.operand(2);
   const Element& output = node.result().element();
   if (input.type().elements() == 0 || weights.type().elements() == 0) return false;
@@ -29,7 +30,7 @@ bool has_supported_numbers(const Node& node, const Clamp& clamp) {
   }
   if (!is_byte(input.dtype()) || !is_byte(weights.dtype()) || input.element().per_axis())
     return false;
-  if (bias && bias.dtype() != DType::kI32) return false;
+  if ((bias && bias.dtype() != DType::kI32) || !sums_fit_int32(node, channel_axis)) return false;
   if (output.is_quantized()) return is_byte(output.dtype()) && !output.per_axis();
   return output.dtype() == DType::kF32 || (output.dtype() == DType::kI32 && clamp == Clamp{});
 }
@@ -232,7 +233,8 @@ Step configure_transposed_conv(const Node& node, Lowering& lowering, Isa isa) {
 }
 
 bool accepts_matmul(const Node& node) {
-  return node.as<ops::MatMul>() && has_supported_numbers(node, node.as<ops::MatMul>()->clamp);
+  const auto* op = node.as<ops::MatMul>();
+  return op && has_supported_numbers(node, op->clamp, node.operand(1).rank() - 1 - op->transpose_b);
 }
 
 Step configure_matmul(const Node& node, Lowering& lowering, Isa isa) {

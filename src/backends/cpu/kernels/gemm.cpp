@@ -3,12 +3,12 @@
 namespace twite::cpu {
 namespace {
 
-struct FloatMath {
+struct FloatMath : FromBias {
   using Scalar = float;
   using Sum = F32;
   static constexpr Word kWord = Word::kFloat;
   static constexpr int kHeaderRows = 1;
-  static constexpr bool kNeedsProductRegister = kIsa == Isa::kScalar;
+  static constexpr int kTemporaries = kIsa == Isa::kScalar ? 1 : 0;
 
   TWITE_INLINE static F32 add(F32 sum, F32 x, F32 w) { return fma(x, w, sum); }
 

@@ -1,70 +1,14 @@
-#include "backends/cpu/kernels/gemm_tile.h"
+#include "backends/cpu/kernels/gemm_integer.h"
 
 namespace twite::cpu {
 namespace {
 
-// Stores kCount quarters of `bytes`, from quarter `first`.
-template <int kCount>
-TWITE_INLINE void store_quarters(std::byte* to, const U8& bytes, int first) {
-  const auto* from = reinterpret_cast<const std::byte*>(&bytes) + first * kLanes;
-  if constexpr (kCount == 3) {
-    store_quarters<2>(to, bytes, first);
-    store_quarters<1>(to + 2 * kLanes, bytes, first + 2);
-  } else {
-    store(to, load<Vector<uint8_t, kCount * kLanes>>(from));
-  }
-}
-
-struct IntegerMath {
-  using Scalar = int32_t;
-  using Sum = I32;
-  static constexpr Word kWord = kHasDotQuads ? Word::kQuad : Word::kPair;
-  static constexpr int kHeaderRows = kIntegerHeaderRows;
-  static constexpr bool kNeedsProductRegister = !kHasDotQuads;
+struct DotMath : IntegerMath<kHasDotQuads ? Word::kQuad : Word::kPair> {
+  static constexpr int kTemporaries = kHasDotQuads ? 0 : 1;
 
   TWITE_INLINE static I32 add(I32 sum, I32 x, I32 w) {
-    return kHasDotQuads ? dot_quads(sum, Vector<DotInput>(x), I8(w))
-                        : dot_pairs(sum, I16(x), I16(w));
-  }
-
-  template <int kRows, int kVectors>
-  TWITE_INLINE static void finish(I32 (&sums)[kRows][kVectors], const GemmTask& task,
-                                  ptrdiff_t first) {
-    const auto header = [panel = task.panel](PanelRow row, int v) {
-      return panel + (row * kVectors + v) * kBytes;
-    };
-    if (kHasDotQuads && task.input_sums) {
-      TWITE_FOR_TILE(r, v) {
-        const U32 inputs = load<U32>(task.input_sums + (first + r) * kBytes);
-        sums[r][v] = I32(U32(sums[r][v]) - inputs * load<U32>(header(kZeroPointRow, v)));
-      }
-    }
-    const auto scaled = [&](I32 sum, int v) {
-      return to_float(sum) * load<F32>(header(kMultiplierRow, v));
-    };
-    if (task.kind == GemmOutput::kInt32) {
-      return store_tile(sums, task, first, [](I32 sum, int) { return sum; });
-    }
-    if (task.kind == GemmOutput::kFloat) return store_tile(sums, task, first, scaled);
-
-    // Four vectors of sums make one of bytes: kAcross from each of kDown rows.
-    constexpr int kAcross = kVectors < 4 ? kVectors : 4, kDown = 4 / kAcross;
-    const Quantizer quantize(task.byte_range);
-    const ptrdiff_t stride = task.output_stride;
-    std::byte* const output = task.output + first * stride;
-    TWITE_FOR_TILE(r, v) {
-      if (r % kDown || v % kAcross) continue;
-      F32 parts[4] = {};
-      TWITE_UNROLL for (int i = 0; i < kDown * kAcross; ++i) {
-        const int row = r + i / kAcross, column = v + i % kAcross;
-        if (row < kRows) parts[i] = scaled(sums[row][column], column);
-      }
-      const U8 bytes = quantize(parts[0], parts[1], parts[2], parts[3]);
-      TWITE_UNROLL for (int i = 0; i < kDown; ++i) {
-        if (r + i < kRows)
-          store_quarters<kAcross>(output + (r + i) * stride + v * kLanes, bytes, i * kAcross);
-      }
-    }
+    if constexpr (kHasDotQuads) return dot_quads(sum, Vector<DotInput>(x), I8(w));
+    return dot_pairs(sum, I16(x), I16(w));
   }
 };
 
@@ -72,7 +16,7 @@ struct IntegerMath {
 
 template <>
 const IntegerGemmKernels& table<IntegerGemmKernels, kIsa>() {
-  static constexpr IntegerGemmKernels kTable{gemm_kernels<IntegerMath>(), {}};
+  static constexpr IntegerGemmKernels kTable{gemm_kernels<DotMath>(), {}};
   return kTable;
 }
 

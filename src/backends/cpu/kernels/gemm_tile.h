@@ -11,16 +11,34 @@ inline namespace TWITE_ISA_NAMESPACE {
 #define TWITE_FOR_TILE(r, v) \
   TWITE_UNROLL for (int r = 0; r < kRows; ++r) TWITE_UNROLL for (int v = 0; v < kVectors; ++v)
 
+// The usual start of a pixel's sums.
+struct FromBias {
+  template <int kVectors>
+  TWITE_INLINE static void prepare(const GemmTask&) {}
+  TWITE_INLINE static const std::byte* start(const GemmTask& task, ptrdiff_t /*pixel*/) {
+    return task.panel;
+  }
+};
+
 // `tiles` tiles of kRows pixels by kVectors vectors of channels, from pixel `first`.
 template <class Math, int kRows, int kVectors>
-void run_tiles(const GemmTask& task, ptrdiff_t first, ptrdiff_t tiles) {
+void run_tiles(const GemmTask& shared, ptrdiff_t first, ptrdiff_t tiles) {
+  const GemmTask task = shared;  // Stores cannot change a copy, so what follows from it is hoisted.
   using Sum = typename Math::Sum;
   constexpr ptrdiff_t kRowBytes = kVectors * kBytes;
+  // Floats stream in faster than the hardware prefetches them, so between them the tiles of one
+  // panel fetch the next. Nothing is read through this address, which may lie past the weights.
+  constexpr bool kPrefetches = Math::kWord == Word::kFloat && kRows > 1;
+  const ptrdiff_t depth = task.runs * task.run_words;
+  const auto pixels = static_cast<uint32_t>(task.pixels);
+  const uintptr_t step = (uint32_t{kRowBytes * kRows} + pixels - 1) / pixels;
+  uintptr_t ahead =
+      reinterpret_cast<uintptr_t>(task.panel) + depth * (kRowBytes + first * step / kRows);
   for (; tiles > 0; --tiles, first += kRows) {
     Sum sums[kRows][kVectors];
     const std::byte* pixel[kRows];
     TWITE_FOR_TILE(r, v) {
-      sums[r][v] = load<Sum>(task.panel + v * kBytes);
+      sums[r][v] = load<Sum>(Math::start(task, first + r) + v * kBytes);
       pixel[r] = task.input + task.pixel_offsets[first + r];
     }
     const std::byte* weights = task.panel + Math::kHeaderRows * kRowBytes;
@@ -37,6 +55,7 @@ void run_tiles(const GemmTask& task, ptrdiff_t first, ptrdiff_t tiles) {
               Math::add(sums[r][v], x, w[v]);
         }
         weights += kRowBytes;
+        if constexpr (kPrefetches) __builtin_prefetch(reinterpret_cast<void*>(ahead += step), 0, 2);
       } while ((k += 4) != end);
     } while (++run != task.run_offsets + task.runs);
     Math::finish(sums, task, first);
@@ -53,6 +72,7 @@ TWITE_INLINE void run_tiles_of_height(ptrdiff_t rows, const GemmTask& task, ptrd
 // Shares the pixels evenly among the fewest tiles: a short last tile would wait on its own sums.
 template <class Math, int kRows, int kVectors>
 void run_panel(const GemmTask& task) {
+  Math::template prepare<kVectors>(task);
   const ptrdiff_t tiles = (task.pixels + kRows - 1) / kRows;
   const ptrdiff_t rows = task.pixels / tiles, taller = task.pixels % tiles;
   if (taller) run_tiles_of_height<Math, kRows, kVectors>(rows + 1, task, 0, taller);
@@ -110,10 +130,13 @@ constexpr GemmKernels gemm_kernels() {
     kernels.tiles[2] = kTile<Math, 7, 3>;
     kernels.tiles[3] = kTile<Math, 6, 4>;
   } else {
-    constexpr int kSpare = Math::kNeedsProductRegister;
+    // The registers left for rows of sums, after the weights and the broadcast input.
+    constexpr auto rows = [](int vectors) {
+      return (kRegisters - vectors - 1 - Math::kTemporaries) / vectors;
+    };
     kernels.best_vectors = 2;
-    kernels.tiles[1] = kTile<Math, 6, 2>;
-    kernels.tiles[2] = kTile<Math, 4 - kSpare, 3>;
+    kernels.tiles[1] = kTile<Math, rows(2), 2>;
+    kernels.tiles[2] = kTile<Math, rows(3), 3>;
   }
   return kernels;
 }

@@ -25,6 +25,7 @@ TWITE_INLINE void store_bytes(void* to, V v, size_t bytes) {
   _mm512_mask_storeu_epi8(to, first_bytes(bytes), Bits(v));
 }
 TWITE_INLINE __m128i load_quarter(const void* from) { return load<__m128i>(from); }
+TWITE_INLINE uint32_t nonzero_lanes(I32 v) { return _mm512_test_epi32_mask(Bits(v), Bits(v)); }
 TWITE_INLINE U8 order_packed(U8 v) {
   const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   return U8(_mm512_permutexvar_epi32(Bits(order), Bits(v)));
@@ -51,6 +52,7 @@ TWITE_INLINE void store_bytes(void* to, V v, size_t bytes) {
   copy_short(to, &v, bytes);  // A masked store is microcoded on AMD.
 }
 TWITE_INLINE __m128i load_quarter(const void* from) { return _mm_loadu_si64(from); }
+TWITE_INLINE uint32_t nonzero_lanes(I32 v) { return _mm256_movemask_ps(F32(v == 0)) ^ 255; }
 TWITE_INLINE U8 order_packed(U8 v) {
   return U8(_mm256_permutevar8x32_epi32(Bits(v), Bits(I32{0, 4, 1, 5, 2, 6, 3, 7})));
 }
@@ -80,6 +82,11 @@ TWITE_INLINE F32 min(F32 a, F32 b) { return TWITE_MM(min_ps)(a, b); }
 TWITE_INLINE F32 max(F32 a, F32 b) { return TWITE_MM(max_ps)(a, b); }
 TWITE_INLINE F32 sqrt(F32 v) { return TWITE_MM(sqrt_ps)(v); }
 TWITE_INLINE I32 round_to_int(F32 v) { return I32(TWITE_MM(cvtps_epi32)(v)); }
+
+// Only on x86, like nonzero_lanes: the sum of each two neighbouring products, saturated.
+TWITE_INLINE I16 dot_byte_pairs(U8 a, I8 b) {
+  return I16(TWITE_MM(maddubs_epi16)(Bits(a), Bits(b)));
+}
 
 using DotInput = uint8_t;
 

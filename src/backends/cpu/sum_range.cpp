@@ -1,0 +1,36 @@
+#include "backends/cpu/sum_range.h"
+
+#include <algorithm>
+
+namespace twite::cpu {
+
+bool sums_fit_int32(const Node& node, int channel_axis) {
+  const Value weights = node.operand(1), bias = node.operand(2);
+  if (bias && !bias.constant()) return false;
+  const int64_t channels = weights.dim(channel_axis);
+  std::vector<int64_t> highs =
+      bias ? to_integers(bias.constant()->load()) : std::vector<int64_t>(channels);
+  std::vector<int64_t> lows = highs;
+  const auto fits = [&](int64_t margin) {
+    return *std::min_element(lows.begin(), lows.end()) - margin >= INT32_MIN &&
+           *std::max_element(highs.begin(), highs.end()) + margin <= INT32_MAX;
+  };
+  const int64_t inner = weights.shape().slice(channel_axis + 1).product();
+  const int64_t depth = channel_axis == weights.rank() - 1 ? weights.dim(-2) : inner;
+  if (fits(depth * 255 * 255)) return true;
+  if (!weights.constant()) return false;
+
+  // A dead channel can have a bias near the limit, so go by the weights themselves.
+  const Element& input = node.operand(0).element();
+  const int64_t least = lowest(input.dtype()) - input.zero_point(), most = least + 255;
+  const std::vector<int64_t> values = to_integers(weights.constant()->load());
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    const int64_t channel = i / inner % channels;
+    const int64_t weight = values[i] - weights.element().zero_point(channel);
+    lows[channel] += weight * (weight < 0 ? most : least);
+    highs[channel] += weight * (weight < 0 ? least : most);
+  }
+  return fits(0);
+}
+
+}  // namespace twite::cpu
