@@ -8,10 +8,9 @@ namespace {
 
 // The first that accepts a node runs it.
 constexpr const Operator* kOperators[] = {
-    &kWinograd,
-    &kConv,
-    &kTransposedConv,
-    &kMatMul,
+    &kDepthwiseConv, &kWinograd,     &kConv,     &kTransposedConv, &kMatMul, &kUnary,
+    &kLookup,        &kQuantization, &kCast,     &kBinary,         &kPool,   &kReduce,
+    &kSoftmax,       &kArgReduce,    &kResample, &kMovement,
 };
 
 const Operator* find_operator(const Node& node) {

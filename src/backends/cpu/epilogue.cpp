@@ -49,7 +49,8 @@ std::optional<Stage> binary_stage(const ops::Binary& op, const Node& node, Value
   return std::nullopt;
 }
 
-// What `node` gives for each bit pattern of the byte `x`, if that is all it depends on.
+}  // namespace
+
 std::optional<Tensor> tabulate(const Node& node, Value x) {
   const bool is_lookup = node.as<ops::Lookup>() && node.operand(0) == x;
   // Plain integers are left out, since dividing by one of the 256 could fail.
@@ -70,8 +71,6 @@ std::optional<Tensor> tabulate(const Node& node, Value x) {
   }
   return compute(node.op(), std::vector<ConstView>(operands.begin(), operands.end())).front();
 }
-
-}  // namespace
 
 ByteRange byte_range(const Element& output, const Clamp& clamp) {
   const Quantizer quantizer(output, clamp);

@@ -13,6 +13,9 @@ namespace twite::cpu {
 inline FloatRange float_range(const Clamp& clamp) { return {clamp.min, clamp.max}; }
 ByteRange byte_range(const Element& output, const Clamp& clamp = {});
 
+// What `node` gives for each bit pattern of the byte `x`, if that is all it depends on.
+std::optional<Tensor> tabulate(const Node& node, Value x);
+
 class Epilogue {
  public:
   // Absorbs what it can after the step's one output, whose last axis is the channels. The step

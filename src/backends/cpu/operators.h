@@ -14,5 +14,7 @@ struct Operator {
 constexpr bool is_byte(DType dtype) { return dtype == DType::kI8 || dtype == DType::kU8; }
 
 extern const Operator kWinograd, kConv, kTransposedConv, kMatMul;
+extern const Operator kDepthwiseConv, kUnary, kLookup, kQuantization, kCast, kBinary;
+extern const Operator kPool, kReduce, kSoftmax, kArgReduce, kResample, kMovement;
 
 }  // namespace twite::cpu

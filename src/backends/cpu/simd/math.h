@@ -27,6 +27,34 @@ TWITE_INLINE F32 exp(F32 x) {
   return twice * F32(U32(shifted) << 23);
 }
 
+TWITE_INLINE F32 expm1(F32 x) {
+  const F32 small =
+      x * polynomial(x, 1.0f, 1.0f / 2, 1.0f / 6, 1.0f / 24, 1.0f / 120, 1.0f / 720, 1.0f / 5040);
+  return abs(x) < 0.35f ? small : exp(x) - 1.0f;
+}
+
+// log((1 + s) / (1 - s)) for |s| <= 1/3.
+TWITE_INLINE F32 twice_atanh(F32 s) {
+  return s * polynomial(s * s, 2.0f, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9, 2.0f / 11, 2.0f / 13);
+}
+
+// n log(2) + log(m), with m within a factor of sqrt(2) of one.
+TWITE_INLINE F32 log(F32 x) {
+  const I32 subnormal = x < 0x1p-126f;
+  const U32 bits = U32(subnormal ? x * 0x1p24f : x);
+  const I32 n = I32(bits - U32(splat(0.70710678f))) >> 23;
+  const F32 m = F32(bits - (U32(n) << 23));
+  const F32 y =
+      fma(to_float(n - (subnormal & 24)), splat(0.69314718f), twice_atanh((m - 1.0f) / (m + 1.0f)));
+  const F32 infinity = splat(__builtin_inff());
+  return x > 0.0f ? (x < infinity ? y : x) : (x == 0.0f ? -infinity : splat(__builtin_nanf("")));
+}
+
+TWITE_INLINE F32 softplus(F32 x) {
+  const F32 e = exp(-abs(x));
+  return max(F32{}, x) + twice_atanh(e / (e + 2.0f));
+}
+
 TWITE_INLINE F32 sigmoid(F32 x) { return 1.0f / (1.0f + exp(-x)); }
 TWITE_INLINE F32 swish(F32 x) { return x / (1.0f + exp(-x)); }
 
@@ -42,6 +70,22 @@ TWITE_INLINE F32 erfc_of_positive(F32 x) {
          polynomial(t, 0.254829592f, -0.284496736f, 1.421413741f, -1.453152027f, 1.061405429f);
 }
 
+TWITE_INLINE F32 copy_sign(F32 magnitude, F32 sign) {
+  return F32(U32(abs(magnitude)) | (U32(sign) & 0x80000000));
+}
+
+TWITE_INLINE F32 erf(F32 x) {
+  const F32 series = polynomial(x * x, 1.0f, -1.0f / 3, 1.0f / 10, -1.0f / 42, 1.0f / 216,
+                                -1.0f / 1320, 1.0f / 9360, -1.0f / 75600);
+  return abs(x) < 0.8f ? x * 1.12837917f * series : copy_sign(1.0f - erfc_of_positive(abs(x)), x);
+}
+
+// To nearest even.
+TWITE_INLINE F32 round(F32 x) {
+  return abs(x) < 0x1p23f ? copy_sign(abs(x) + 0x1p23f - 0x1p23f, x) : x;
+}
+TWITE_INLINE F32 floor(F32 x) { return round(x) > x ? round(x) - 1.0f : round(x); }
+
 TWITE_INLINE F32 gelu(F32 x) {
   const F32 tail = 0.5f * erfc_of_positive(abs(x) * 0.70710678f);
   return x * (x < 0.0f ? tail : 1.0f - tail);
@@ -49,6 +93,10 @@ TWITE_INLINE F32 gelu(F32 x) {
 TWITE_INLINE F32 gelu_tanh(F32 x) {
   return x / (1.0f + exp(x * polynomial(x * x, -1.59576912f, -1.59576912f * 0.044715f)));
 }
+
+// These pass NaN on from either side: a true comparison is all ones, which is a NaN.
+TWITE_INLINE F32 min_or_nan(F32 a, F32 b) { return F32(I32(min(a, b)) | (a != a)); }
+TWITE_INLINE F32 max_or_nan(F32 a, F32 b) { return F32(I32(max(a, b)) | (a != a)); }
 
 TWITE_INLINE F32 hard_sigmoid(F32 x, F32 slope, F32 offset) {
   return clamp(fma(x, slope, offset), F32{}, splat(1.0f));

@@ -74,8 +74,11 @@ TWITE_INLINE U8 pack_u8(I16 a, I16 b) {
 }
 // Puts pack_u8(pack_i16(a, b), pack_i16(c, d)) in the order a, b, c, d.
 TWITE_INLINE U8 order_packed(U8 v) { return v; }
-// The inverse: after it, two rounds of zips give the four quarters of `v` in order.
-TWITE_INLINE U8 order_for_zips(U8 v) { return v; }
+// Loads one or two quarters of a vector, placed so that two rounds of zips give them in order.
+template <int kQuarters>
+TWITE_INLINE U8 load_for_zips(const void* from) {
+  return load_bytes<U8>(from, kQuarters * kLanes);
+}
 
 // table[index] for each byte, from a table of 256.
 TWITE_INLINE U8 lookup(const uint8_t* table, U8 indices) {

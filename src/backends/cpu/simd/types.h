@@ -6,6 +6,7 @@
 #include "base/cpu.h"
 
 #define TWITE_INLINE [[gnu::always_inline]] inline
+#define TWITE_INLINE_LAMBDA __attribute__((always_inline))
 // Goes before every loop over a tile: GCC keeps an array in registers only when it is unrolled.
 #define TWITE_UNROLL _Pragma("GCC unroll 32")
 

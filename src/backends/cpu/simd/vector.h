@@ -37,14 +37,5 @@ TWITE_INLINE V clamp(V v, V low, V high) {
 
 TWITE_INLINE F32 abs(F32 v) { return F32(I32(v) & 0x7fffffff); }
 
-// Folds the lanes with `combine`, which takes two scalars, in a tree.
-template <class V, class Combine>
-TWITE_INLINE auto reduce(V v, Combine combine) {
-  TWITE_UNROLL for (int half = sizeof v / sizeof v[0] / 2; half > 0; half /= 2) {
-    TWITE_UNROLL for (int i = 0; i < half; ++i) v[i] = combine(v[i], v[i + half]);
-  }
-  return +v[0];
-}
-
 }  // namespace TWITE_ISA_NAMESPACE
 }  // namespace twite::cpu

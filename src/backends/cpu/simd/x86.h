@@ -30,7 +30,11 @@ TWITE_INLINE U8 order_packed(U8 v) {
   const I32 order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
   return U8(_mm512_permutexvar_epi32(Bits(order), Bits(v)));
 }
-TWITE_INLINE U8 order_for_zips(U8 v) { return order_packed(v); }
+template <int kQuarters>
+TWITE_INLINE U8 load_for_zips(const void* from) {
+  return order_packed(U8(kQuarters == 1 ? _mm512_castsi128_si512(load<__m128i>(from))
+                                        : _mm512_castsi256_si512(load<__m256i>(from))));
+}
 TWITE_INLINE Bits repeat_block(const void* p) { return _mm512_broadcast_i32x4(load<__m128i>(p)); }
 #else
 #define TWITE_MM(name) _mm256_##name
@@ -56,8 +60,11 @@ TWITE_INLINE uint32_t nonzero_lanes(I32 v) { return _mm256_movemask_ps(F32(v == 
 TWITE_INLINE U8 order_packed(U8 v) {
   return U8(_mm256_permutevar8x32_epi32(Bits(v), Bits(I32{0, 4, 1, 5, 2, 6, 3, 7})));
 }
-TWITE_INLINE U8 order_for_zips(U8 v) {
-  return U8(_mm256_permutevar8x32_epi32(Bits(v), Bits(I32{0, 2, 4, 6, 1, 3, 5, 7})));
+template <int kQuarters>
+TWITE_INLINE U8 load_for_zips(const void* from) {
+  const Bits twice = kQuarters == 1 ? _mm256_set1_epi64x(load<int64_t>(from))
+                                    : _mm256_broadcastsi128_si256(load<__m128i>(from));
+  return U8(_mm256_permutevar_ps(__m256(twice), Bits(I32{0, 2, 0, 2, 1, 3, 1, 3})));
 }
 TWITE_INLINE Bits repeat_block(const void* p) {
   return _mm256_broadcastsi128_si256(load<__m128i>(p));

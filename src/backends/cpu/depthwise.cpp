@@ -1,0 +1,314 @@
+// Depthwise convolution as a step.
+#include "backends/cpu/kernels/depthwise.h"
+
+#include <cstring>
+
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/operators.h"
+#include "backends/cpu/packing.h"
+#include "backends/cpu/parallel.h"
+#include "ops/quantized.h"
+#include "twite/ops/conv.h"
+
+namespace twite::cpu {
+namespace {
+
+Geometry geometry_of(const Node& node) {
+  return node.as<ops::Conv>()->geometry(node.operand(0).shape(), node.operand(1).shape());
+}
+
+// Consecutive channels that one kernel computes. The last run may overlap the one before.
+struct Run {
+  DepthwiseKernel kernels[2];  // For one row of output, and for two if there is such a kernel.
+  int64_t first, channels;
+  int64_t vectors;  // In each group.
+  size_t offset;    // Of its packed weights.
+};
+
+// Which kernels serve a node, and how they want its weights.
+class Layout {
+ public:
+  Layout(const Node& node, Isa isa)
+      : geometry_(geometry_of(node)), is_float_(node.operand(0).dtype() == DType::kF32) {
+    const int64_t channels = node.result().dim(-1);
+    const DepthwiseKernels* table = &table_for(isa);
+    // Every processor with AVX-512 has AVX2, whose vectors suit fewer channels.
+    if (channels < table->lanes && isa >= Isa::kAvx512) table = &table_for(Isa::kAvx2);
+    lanes_ = table->lanes;
+    word_ = is_float_                               ? Word::kFloat
+            : fits_bytes(node.operand(1).element()) ? Word::kQuad
+                                                    : Word::kPair;
+    if (word_ == Word::kQuad && !find(*table, 1, 1)) word_ = Word::kPair;
+    slides_ = channels >= lanes_ && find(*table, 1, 1);
+    if (!slides_) {
+      add_run({table->general}, 0, channels, 1);
+      return;
+    }
+    const auto add = [&](int64_t first, int64_t count, int vectors) {
+      add_run({find(*table, vectors, 1), find(*table, vectors, 2)}, first, count, vectors);
+    };
+    int vectors = 1;
+    while (2 * vectors * lanes_ <= channels && find(*table, 2 * vectors, 1)) vectors *= 2;
+    const int64_t rest = channels % (vectors * lanes_);
+    add(0, channels - rest, vectors);
+    while (vectors > 1 && vectors / 2 * lanes_ >= rest) vectors /= 2;
+    if (rest) add(channels - vectors * lanes_, vectors * lanes_, vectors);
+  }
+
+  const std::vector<Run>& runs() const { return runs_; }
+  bool pairs_rows() const { return runs_.front().kernels[1] != nullptr; }  // It is the widest.
+
+  std::string name() const {
+    const char* numbers = is_float_ ? "f32" : word_ == Word::kQuad ? "quads" : "pairs";
+    if (!slides_) return formatted("depthwise {} any window", numbers);
+    return formatted("depthwise {} {}x{} stride {}", numbers, geometry_.height().size,
+                     geometry_.width().size, geometry_.width().stride);
+  }
+
+  WeightCache::Data pack(const Node& node, WeightCache& cache) const {
+    const Elements elements{node.operand(0).element(), node.operand(1).element(),
+                            node.result().element()};
+    const Constant& weights = *node.operand(1).constant();
+    const Constant* bias = node.operand(2) ? node.operand(2).constant().get() : nullptr;
+    const Digest key = weights.digest()
+                           .with(bias ? bias->digest() : Digest{})
+                           .with(name())
+                           .with(lanes_)
+                           .with(to_string(elements.input))
+                           .with(to_string(elements.output));
+    return cache.get(key, bytes_, [&](std::byte* packed) {
+      const Tensor taps = weights.load(), biases = bias ? bias->load() : Tensor();
+      std::memset(packed, 0, bytes_);
+      for (const Run& run : runs_) {
+        const int64_t width = run.vectors * lanes_;
+        for (int64_t i = 0; i < run.channels; ++i) {
+          std::byte* group = packed + run.offset + i / width * width * packed_rows() * 4;
+          pack_channel(elements, taps.data, biases.data, run.first + i,
+                       group + 4 * lane_of(i % width, run.vectors), 4 * width);
+        }
+      }
+    });
+  }
+
+ private:
+  const DepthwiseKernels& table_for(Isa isa) const {
+    if (is_float_) return kernels<FloatDepthwiseKernels>(isa);
+    return kernels<IntegerDepthwiseKernels>(isa);
+  }
+
+  static bool fits_bytes(const Element& weights) {
+    const int32_t middle = weights.dtype() == DType::kU8 ? 128 : 0;
+    if (!weights.is_quantized()) return middle == 0;
+    const std::vector<int32_t>& zeros = weights.quantization()->zero_points;
+    return std::count(zeros.begin(), zeros.end(), middle) == std::ssize(zeros);
+  }
+
+  DepthwiseKernel find(const DepthwiseKernels& table, int vectors, int rows) const {
+    const WindowAxis &y = geometry_.height(), &x = geometry_.width();
+    for (const SlidingKernel& kernel : std::span(table.sliding, table.sliding_count)) {
+      if (kernel.word == word_ && kernel.size == y.size && kernel.size == x.size &&
+          kernel.stride == x.stride && kernel.vectors == vectors && kernel.rows == rows &&
+          (rows == 1 || kernel.stride == y.stride)) {
+        return kernel.run;
+      }
+    }
+    return nullptr;
+  }
+
+  void add_run(std::array<DepthwiseKernel, 2> by_rows, int64_t first, int64_t channels,
+               int vectors) {
+    runs_.push_back({{by_rows[0], by_rows[1]}, first, channels, vectors, bytes_});
+    bytes_ += round_up(channels, lanes_) * packed_rows() * 4;
+  }
+
+  int64_t rows_per_word() const { return slides_ ? 4 / element_size(word_) : 1; }
+  int64_t column_words() const { return ceil_div(geometry_.height().size, rows_per_word()); }
+  int64_t header_rows() const { return is_float_ ? 1 : 2; }
+  int64_t packed_rows() const { return header_rows() + geometry_.width().size * column_words(); }
+
+  // Zips deal each 16 channels out to four vectors, four at a time.
+  int64_t lane_of(int64_t channel, int64_t vectors) const {
+    return vectors == 4 ? channel / 4 % 4 * lanes_ + channel / 16 * 4 + channel % 4 : channel;
+  }
+
+  void pack_channel(const Elements& elements, const void* weights, const void* biases,
+                    int64_t channel, std::byte* to, int64_t row_bytes) const {
+    uint32_t bias = 0;
+    if (biases) std::memcpy(&bias, static_cast<const std::byte*>(biases) + 4 * channel, 4);
+    const int32_t input_zero =
+        elements.input.zero_point() + (elements.input.dtype() == DType::kI8 ? 128 : 0);
+    const int32_t zero = elements.weights.zero_point(channel);
+    const int64_t per_word = rows_per_word(), words = column_words();
+    int64_t tap = channel * geometry_.taps();
+    for (int64_t y = 0; y < geometry_.height().size; ++y) {
+      std::byte* slot =
+          to + (header_rows() + y / per_word) * row_bytes + y % per_word * element_size(word_);
+      for (int64_t x = 0; x < geometry_.width().size; ++x, ++tap, slot += words * row_bytes) {
+        if (is_float_) {
+          std::memcpy(slot, static_cast<const float*>(weights) + tap, 4);
+          continue;
+        }
+        const int32_t weight =
+            (elements.weights.dtype() == DType::kI8 ? static_cast<const int8_t*>(weights)[tap]
+                                                    : static_cast<const uint8_t*>(weights)[tap]) -
+            zero;
+        word_ == Word::kQuad ? std::memcpy(slot, &weight, 1) : std::memcpy(slot, &weight, 2);
+        bias -= static_cast<uint32_t>(input_zero * weight);
+      }
+    }
+    std::memcpy(to, &bias, 4);
+    if (is_float_) return;
+    const float multiplier =
+        product_multiplier(elements.input, elements.weights, channel, elements.output);
+    std::memcpy(to + row_bytes, &multiplier, 4);
+  }
+
+  Geometry geometry_;
+  bool is_float_, slides_ = false;
+  Word word_ = Word::kFloat;
+  int64_t lanes_ = 0;
+  std::vector<Run> runs_;
+  size_t bytes_ = 0;
+};
+
+// One row of output, or two that are a dilation apart and so share their input rows.
+struct Band {
+  int64_t y, rows;
+};
+
+std::vector<Band> bands_of(const WindowAxis& axis, int64_t rows) {
+  std::vector<Band> bands;
+  for (int64_t phase = 0; phase < std::min(axis.dilation, axis.output); ++phase) {
+    for (int64_t y = phase; y < axis.output; y += rows * axis.dilation) {
+      bands.push_back({y, y + axis.dilation < axis.output ? rows : 1});
+    }
+  }
+  return bands;
+}
+
+// A channel multiplier is a plain depthwise convolution of an input whose channels repeat.
+template <class T>
+void repeat_elements(const T* from, int64_t count, int64_t times, T* to) {
+  for (int64_t i = 0; i < count; ++i) to = std::fill_n(to, times, from[i]);
+}
+
+class Depthwise {
+ public:
+  Depthwise(const Node& node, Step& step, Lowering& lowering, Isa isa)
+      : epilogue_(step, lowering, isa),
+        height_(geometry_of(node).height()),
+        images_(node.operand(0).dim(0)),
+        channels_(node.result().dim(-1)),
+        multiplier_(channels_ / node.operand(0).dim(-1)),
+        input_elements_(node.operand(0).type().elements()),
+        is_float_(node.operand(0).dtype() == DType::kF32) {
+    const Layout layout(node, isa);
+    const Element& input = node.operand(0).element();
+    const Clamp& clamp = node.as<ops::Conv>()->clamp;
+    const WindowAxis width = geometry_of(node).width();
+    runs_ = layout.runs();
+    weights_ = layout.pack(node, lowering.weights);
+    bands_ = bands_of(height_, layout.pairs_rows() ? 2 : 1);
+    padding_row_ = Tensor::zeros({input, {width.input, channels_}});
+    prototype_ = {
+        .pixel_bytes = channels_ * (is_float_ ? 4 : 1),
+        .input_width = width.input,
+        .output_width = width.output,
+        .height = height_.size,
+        .width = width.size,
+        .stride = width.stride,
+        .dilation = width.dilation,
+        .before = width.before,
+        .float_range = float_range(clamp),
+        .byte_range = is_float_ ? ByteRange{} : byte_range(node.result().element(), clamp),
+        .flip = static_cast<uint8_t>(input.dtype() == DType::kI8 ? 128 : 0),
+        .padding = static_cast<uint8_t>(input.zero_point())};
+    work_ = node.result().type().elements() * std::min<int64_t>(height_.size * width.size, 64);
+    pointers_bytes_ = round_up(2 * height_.size * sizeof(void*), kAlignment);
+    repeated_offset_ = pointers_bytes_ * lowering.threads;
+    step.kernel = layout.name();
+    step.scratch_bytes =
+        repeated_offset_ + (multiplier_ > 1 ? node.operand(0).type().bytes() * multiplier_ : 0);
+  }
+
+  void operator()(const KernelArgs& args) const {
+    const std::byte* input = args.input<std::byte>(0);
+    if (multiplier_ > 1) {
+      std::byte* repeated = args.scratch + repeated_offset_;
+      is_float_ ? repeat_elements(args.input<float>(0), input_elements_, multiplier_,
+                                  reinterpret_cast<float*>(repeated))
+                : repeat_elements(input, input_elements_, multiplier_, repeated);
+      input = repeated;
+    }
+    const int64_t bands = std::ssize(bands_);
+    parallel_ranges(
+        args.pool, images_ * bands, 1, work_, [&](int64_t first, int64_t last, int thread) {
+          auto* rows = reinterpret_cast<const std::byte**>(args.scratch + thread * pointers_bytes_);
+          for (int64_t i = first; i < last; ++i)
+            run_band(args, input, i / bands, bands_[i % bands], rows);
+        });
+  }
+
+ private:
+  void run_band(const KernelArgs& args, const std::byte* input, int64_t image, const Band& band,
+                const std::byte** rows) const {
+    DepthwiseTask task = prototype_;
+    task.rows = rows;
+    for (int64_t r = 0; r < height_.size + (band.rows - 1) * height_.stride; ++r) {
+      const int64_t y = height_.position(band.y, r);
+      rows[r] = y < 0 || y >= height_.input
+                    ? static_cast<const std::byte*>(padding_row_.data)
+                    : input + (image * height_.input + y) * task.input_width * task.pixel_bytes;
+    }
+    const auto first_pixel = [&](int64_t r) {
+      return (image * height_.output + band.y + r * height_.dilation) * task.output_width;
+    };
+    for (int64_t r = 0; r < band.rows; ++r) {
+      task.outputs[r] = args.output<std::byte>() + first_pixel(r) * task.pixel_bytes;
+    }
+    for (const Run& run : runs_) {
+      task.weights = weights_.get() + run.offset;
+      task.first_channel = run.first;
+      task.channels = run.channels;
+      run.kernels[band.rows - 1](task);
+    }
+    for (int64_t r = 0; r < band.rows; ++r) {
+      epilogue_.apply(
+          args, {args.outputs[0], channels_, first_pixel(r), task.output_width, 0, channels_});
+    }
+  }
+
+  Epilogue epilogue_;
+  WindowAxis height_;
+  int64_t images_, channels_, multiplier_, input_elements_;
+  bool is_float_;
+  std::vector<Run> runs_;
+  WeightCache::Data weights_;
+  std::vector<Band> bands_;
+  Tensor padding_row_;
+  DepthwiseTask prototype_{};
+  int64_t work_ = 0;
+  size_t pointers_bytes_ = 0, repeated_offset_ = 0;
+};
+
+bool accepts(const Node& node) {
+  const auto* conv = node.as<ops::Conv>();
+  if (!conv || conv->groups == 1 || conv->groups != node.operand(0).dim(-1)) return false;
+  // It takes no numbers that the matrix kernels would refuse.
+  if (!kConv.accepts(node) || node.operand(0).rank() > 4) return false;
+  const Value bias = node.operand(2);
+  return node.operand(1).constant() && (!bias || bias.constant()) &&
+         is_byte(node.operand(0).dtype()) == is_byte(node.result().dtype());
+}
+
+Step configure(const Node& node, Lowering& lowering, Isa isa) {
+  Step step{.nodes = {&node}, .inputs = {node.operand(0)}, .outputs = node.results()};
+  step.run = Depthwise(node, step, lowering, isa);
+  return step;
+}
+
+}  // namespace
+
+const Operator kDepthwiseConv{accepts, configure};
+
+}  // namespace twite::cpu

@@ -1,0 +1,272 @@
+// Functions of one or two elements, and conversions, as steps.
+#include "backends/cpu/elementwise.h"
+
+#include <cstring>
+#include <limits>
+
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/nest.h"
+#include "ops/quantized.h"
+#include "twite/ops/binary.h"
+#include "twite/ops/convert.h"
+#include "twite/ops/unary.h"
+
+namespace twite::cpu {
+namespace {
+
+constexpr int64_t kCacheLine = kAlignment;
+
+// `cost` is the work of one element, as parallel_ranges counts it.
+Step map_step(const Node& node, std::string name, MapKernel kernel, MapParameters parameters,
+              int64_t cost, Tensor table = {}) {
+  const int64_t from = size_of(node.operand(0).dtype()), to = size_of(node.result().dtype());
+  Step step = step_of(node, std::move(name));
+  if (from == to) step.in_place = {0};
+  parameters.table = static_cast<const uint8_t*>(table.data);
+  step.run = [=, owner = std::move(table),
+              count = node.result().type().elements()](const KernelArgs& args) {
+    parallel_ranges(args.pool, count, kCacheLine, count * cost,
+                    [&](int64_t first, int64_t last, int /*thread*/) {
+                      kernel(parameters, args.input<std::byte>(0) + first * from,
+                             args.output<std::byte>() + first * to, last - first);
+                    });
+  };
+  return step;
+}
+
+MapKernel unary_kernel(ops::Unary::Function function, Isa isa) {
+  using enum ops::Unary::Function;
+  const auto& k = kernels<UnaryKernels>(isa);
+  const std::pair<ops::Unary::Function, MapKernel> known[] = {{kAbs, k.abs},
+                                                              {kNeg, k.neg},
+                                                              {kSign, k.sign},
+                                                              {kClamp, k.clamp},
+                                                              {kFloor, k.floor},
+                                                              {kCeil, k.ceil},
+                                                              {kRound, k.round},
+                                                              {kReciprocal, k.reciprocal},
+                                                              {kSqrt, k.sqrt},
+                                                              {kRsqrt, k.rsqrt},
+                                                              {kExp, k.exp},
+                                                              {kLog, k.log},
+                                                              {kErf, k.erf},
+                                                              {kTanh, k.tanh},
+                                                              {kSigmoid, k.sigmoid},
+                                                              {kSoftplus, k.softplus},
+                                                              {kSwish, k.swish},
+                                                              {kGelu, k.gelu},
+                                                              {kGeluTanh, k.gelu_tanh},
+                                                              {kElu, k.elu},
+                                                              {kLeakyRelu, k.leaky_relu},
+                                                              {kHardSigmoid, k.hard_sigmoid},
+                                                              {kHardSwish, k.hard_swish}};
+  for (const auto& [candidate, kernel] : known) {
+    if (candidate == function) return kernel;
+  }
+  return nullptr;
+}
+
+bool accepts_unary(const Node& node) {
+  const auto* op = node.as<ops::Unary>();
+  return op && node.operand(0).dtype() == DType::kF32 && node.result().dtype() == DType::kF32 &&
+         unary_kernel(op->function, Isa::kScalar);
+}
+
+Step configure_unary(const Node& node, Lowering& /*lowering*/, Isa isa) {
+  const auto& op = *node.as<ops::Unary>();
+  return map_step(node, formatted("{} f32", to_string(op.function)), unary_kernel(op.function, isa),
+                  {op.alpha, op.beta}, 8);
+}
+
+bool accepts_lookup(const Node& node) {
+  if (node.as<ops::Unary>())
+    return is_quantized_byte(node.operand(0)) && is_quantized_byte(node.result());
+  return node.as<ops::Lookup>() && node.operand(1).constant() &&
+         !node.operand(0).element().per_axis() && node.operand(0) != node.operand(1) &&
+         is_byte(node.operand(0).dtype()) && is_byte(node.result().dtype());
+}
+
+Step configure_lookup(const Node& node, Lowering& /*lowering*/, Isa isa) {
+  return map_step(node, "lookup", kernels<ConvertKernels>(isa).lookup, {}, 4,
+                  *tabulate(node, node.operand(0)));
+}
+
+bool accepts_quantization(const Node& node) {
+  if (node.as<ops::Dequantize>()) return is_quantized_byte(node.operand(0));
+  return node.as<ops::Quantize>() && is_quantized_byte(node.result()) &&
+         (node.operand(0).dtype() == DType::kF32 || is_quantized_byte(node.operand(0)));
+}
+
+Step configure_quantization(const Node& node, Lowering& /*lowering*/, Isa isa) {
+  const auto& k = kernels<ConvertKernels>(isa);
+  const Element &from = node.operand(0).element(), &to = node.result().element();
+  if (to.dtype() == DType::kF32) {
+    return map_step(node, "dequantize", k.dequantize, {.input = byte_operand(from, from.scale())},
+                    4);
+  }
+  if (from.dtype() == DType::kF32) {
+    return map_step(node, "quantize", k.quantize, {.alpha = to.scale(), .output = byte_range(to)},
+                    8);
+  }
+  return map_step(
+      node, "requantize", k.requantize,
+      {.input = byte_operand(from, rescale_multiplier(from, to)), .output = byte_range(to)}, 2);
+}
+
+template <class To, class From>
+To converted(From x) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    using Limits = std::numeric_limits<To>;
+    if (x >= static_cast<From>(Limits::max())) return Limits::max();
+    if (!(x > static_cast<From>(Limits::min()))) return x == x ? Limits::min() : To{};
+  }
+  return static_cast<To>(x);
+}
+
+// Whole blocks go through a local array, which lets the compiler use vectors.
+template <class To, class From>
+void cast(const MapParameters& /*parameters*/, const void* from, void* to, ptrdiff_t count) {
+  constexpr ptrdiff_t kBlock = 16;
+  const auto* x = static_cast<const std::byte*>(from);
+  auto* y = static_cast<std::byte*>(to);
+  for (ptrdiff_t i = 0; i < count; i += kBlock) {
+    From in[kBlock] = {};
+    To out[kBlock];
+    const bool whole = i + kBlock <= count;
+    whole ? std::memcpy(in, x + i * sizeof(From), sizeof in)
+          : std::memcpy(in, x + i * sizeof(From), (count - i) * sizeof(From));
+    std::transform(in, in + kBlock, out, converted<To, From>);
+    whole ? std::memcpy(y + i * sizeof(To), out, sizeof out)
+          : std::memcpy(y + i * sizeof(To), out, (count - i) * sizeof(To));
+  }
+}
+
+template <class... Numbers>
+MapKernel cast_among(DType from, DType to) {
+  MapKernel kernel = nullptr;
+  const auto try_from = [&]<class From>(From) {
+    ((kernel =
+          from == dtype_of<From>() && to == dtype_of<Numbers>() ? cast<Numbers, From> : kernel),
+     ...);
+  };
+  (try_from(Numbers{}), ...);
+  return kernel;
+}
+
+MapKernel cast_kernel(const Node& node) {
+  return cast_among<float, uint8_t, int8_t, int32_t, int64_t>(node.operand(0).dtype(),
+                                                              node.result().dtype());
+}
+
+bool accepts_cast(const Node& node) { return node.as<ops::Cast>() && cast_kernel(node); }
+
+Step configure_cast(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
+  return map_step(node, "cast", cast_kernel(node), {}, 8);
+}
+
+BinaryKernel binary_kernel(const Node& node, Isa isa) {
+  const auto& table = kernels<BinaryKernels>(isa);
+  const Value a = node.operand(0), b = node.operand(1), y = node.result();
+  const bool floats = a.dtype() == DType::kF32 && y.dtype() == DType::kF32;
+  if (!floats && !(is_quantized_byte(a) && is_quantized_byte(b) && is_quantized_byte(y)))
+    return nullptr;
+  const BinaryKernels::Functions& k = floats ? table.floats : table.bytes;
+  switch (node.as<ops::Binary>()->function) {
+    using enum ops::Binary::Function;
+    case kAdd:
+      return k.add;
+    case kSub:
+      return k.sub;
+    case kMul:
+      return k.mul;
+    case kDiv:
+      return k.div;
+    case kMin:
+      return k.min;
+    case kMax:
+      return k.max;
+    case kPrelu:
+      return k.prelu;
+    default:
+      return nullptr;
+  }
+}
+
+bool accepts_binary(const Node& node) {
+  return node.as<ops::Binary>() && binary_kernel(node, Isa::kScalar);
+}
+
+// Short rows, such as the three colours of a picture, would leave most of a vector idle. If one
+// operand is the same in every row and the other is dense, that row is repeated to make long ones.
+void run_with_long_rows(BinaryKernel kernel, const BinaryParameters& parameters, const Box& box) {
+  constexpr ptrdiff_t kShortRow = 128, kRepeats = kCacheLine;
+  const ptrdiff_t row = box.columns.count * box.columns.to;
+  const bool repeats_a = box.rows.a == 0 && box.rows.b == row,
+             repeats_b = box.rows.b == 0 && box.rows.a == row;
+  if (row > kShortRow || row % kCacheLine == 0 || box.rows.count < 4 * kRepeats ||
+      box.rows.to != row || !box.columns.a || !box.columns.b || !(repeats_a || repeats_b)) {
+    return kernel(parameters, box);
+  }
+  alignas(kCacheLine) std::byte pattern[kShortRow * kRepeats];
+  for (ptrdiff_t p = 0; p < box.planes.count; ++p) {
+    Box part{
+        box.to + p * box.planes.to,
+        box.a + p * box.planes.a,
+        box.b + p * box.planes.b,
+        {},
+        {box.rows.count / kRepeats, row * kRepeats, box.rows.a * kRepeats, box.rows.b * kRepeats},
+        box.columns};
+    const std::byte*& repeated = repeats_a ? part.a : part.b;
+    for (ptrdiff_t i = 0; i < kRepeats; ++i) std::memcpy(pattern + i * row, repeated, row);
+    repeated = pattern;
+    part.columns.count = box.columns.count * kRepeats;
+    kernel(parameters, part);
+    part = advanced(part, part.rows, part.rows.count);
+    part.rows.count = 1;
+    part.columns.count = box.columns.count * (box.rows.count % kRepeats);
+    kernel(parameters, part);
+  }
+}
+
+Step configure_binary(const Node& node, Lowering& /*lowering*/, Isa isa) {
+  const auto& op = *node.as<ops::Binary>();
+  const Type &a = node.operand(0).type(), &b = node.operand(1).type(), &y = node.result().type();
+  BinaryParameters parameters{float_range(op.clamp)};
+  if (is_byte(y.dtype())) {
+    parameters.a = byte_operand(a.element, rescale_multiplier(a.element, y.element));
+    parameters.b = byte_operand(b.element, rescale_multiplier(b.element, y.element));
+    parameters.product_multiplier = product_multiplier(a.element, b.element, 0, y.element);
+    parameters.byte_range = byte_range(y.element, op.clamp);
+  }
+  const ptrdiff_t size = size_of(y.dtype());
+  const Dims to = strides_of(y.shape), from_a = broadcast_strides(a.shape, y.shape),
+             from_b = broadcast_strides(b.shape, y.shape);
+  std::vector<Loop> loops;
+  for (int axis = 0; axis < y.rank(); ++axis) {
+    loops.push_back({y.shape[axis], to[axis] * size, from_a[axis] * size, from_b[axis] * size});
+  }
+
+  Step step = step_of(
+      node, formatted("{} {}", to_string(op.function), is_byte(y.dtype()) ? "bytes" : "f32"));
+  step.inputs = node.operands();
+  for (const int index : {0, 1}) {
+    if (node.operand(index).type().elements() == y.elements()) step.in_place.push_back(index);
+  }
+  step.run = [parameters, kernel = binary_kernel(node, isa),
+              nest = Nest(merged(loops), 4 * y.elements())](const KernelArgs& args) {
+    nest.run(args.pool,
+             {args.output<std::byte>(), args.input<std::byte>(0), args.input<std::byte>(1)},
+             [&](const Box& box) { run_with_long_rows(kernel, parameters, box); });
+  };
+  return step;
+}
+
+}  // namespace
+
+const Operator kUnary{accepts_unary, configure_unary};
+const Operator kLookup{accepts_lookup, configure_lookup};
+const Operator kQuantization{accepts_quantization, configure_quantization};
+const Operator kCast{accepts_cast, configure_cast};
+const Operator kBinary{accepts_binary, configure_binary};
+
+}  // namespace twite::cpu

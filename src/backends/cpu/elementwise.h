@@ -1,0 +1,24 @@
+// What the steps of simple operators share.
+#pragma once
+
+#include "backends/cpu/kernels/elementwise.h"
+#include "backends/cpu/operators.h"
+
+namespace twite::cpu {
+
+// Whether a value holds bytes with one scale.
+inline bool is_quantized_byte(Value value) {
+  return is_byte(value.dtype()) && value.element().is_quantized() && !value.element().per_axis();
+}
+
+inline ByteOperand byte_operand(const Element& element, float multiplier = 1) {
+  const uint8_t flip = element.dtype() == DType::kI8 ? 128 : 0;
+  return {flip, element.zero_point() + flip, multiplier};
+}
+
+// A step that runs one node from its first operand alone.
+inline Step step_of(const Node& node, std::string kernel) {
+  return {std::move(kernel), {&node}, {node.operand(0)}, node.results()};
+}
+
+}  // namespace twite::cpu

@@ -1,0 +1,100 @@
+#include "backends/cpu/kernels/elementwise.h"
+#include "backends/cpu/simd/dequantize.h"
+#include "backends/cpu/simd/math.h"
+#include "backends/cpu/simd/quantize.h"
+
+namespace twite::cpu {
+namespace {
+
+// A row of an operand. One that repeats a single element reads a vector of it again and again, so
+// one loop serves every way of broadcasting.
+template <class T>
+class Row {
+ public:
+  TWITE_INLINE Row(const std::byte* from, ptrdiff_t stride, Vector<T>& repeated)
+      : from_(reinterpret_cast<const T*>(from)), mask_(stride ? -1 : 0) {
+    if (stride) return;
+    repeated = splat(*from_);
+    from_ = reinterpret_cast<const T*>(&repeated);
+  }
+  TWITE_INLINE Vector<T> at(ptrdiff_t i, ptrdiff_t count) const {
+    return load_first(from_ + (i & mask_), count);
+  }
+
+ private:
+  const T* from_;
+  ptrdiff_t mask_;
+};
+
+template <class T, class F>
+TWITE_INLINE void combine(const Box& shared, F f) {
+  constexpr ptrdiff_t kStep = kBytes / sizeof(T);
+  const auto [to, a, b, planes, rows, columns] = shared;
+  Vector<T> repeated[2];
+  for (ptrdiff_t p = 0; p < planes.count; ++p) {
+    for (ptrdiff_t r = 0; r < rows.count; ++r) {
+      const Row<T> x(a + p * planes.a + r * rows.a, columns.a, repeated[0]);
+      const Row<T> y(b + p * planes.b + r * rows.b, columns.b, repeated[1]);
+      T* const result = reinterpret_cast<T*>(to + p * planes.to + r * rows.to);
+      ptrdiff_t i = 0;
+      for (; i + kStep <= columns.count; i += kStep)
+        store(result + i, f(x.at(i, kStep), y.at(i, kStep)));
+      if (const ptrdiff_t n = columns.count - i)
+        store_first(result + i, f(x.at(i, n), y.at(i, n)), n);
+    }
+  }
+}
+
+TWITE_INLINE F32 add(F32 a, F32 b) { return a + b; }
+TWITE_INLINE F32 sub(F32 a, F32 b) { return a - b; }
+TWITE_INLINE F32 mul(F32 a, F32 b) { return a * b; }
+TWITE_INLINE F32 div(F32 a, F32 b) { return a / b; }
+
+template <F32 kFunction(F32, F32)>
+void on_floats(const BinaryParameters& parameters, const Box& box) {
+  const F32 low = splat(parameters.float_range.low), high = splat(parameters.float_range.high);
+  combine<float>(
+      box, [=](F32 a, F32 b) TWITE_INLINE_LAMBDA { return clamp(kFunction(a, b), low, high); });
+}
+
+// `scaled` takes the two stored values less their zero points.
+template <class Scaled>
+TWITE_INLINE void on_bytes(const BinaryParameters& parameters, const Box& box, Scaled scaled) {
+  const Centred a(parameters.a), b(parameters.b);
+  const Quantizer quantize(parameters.byte_range);
+  combine<uint8_t>(box, [=](U8 x, U8 y) TWITE_INLINE_LAMBDA {
+    const auto quarter = [&](int q) TWITE_INLINE_LAMBDA { return scaled(a(x, q), b(y, q)); };
+    return quantize.by_block(quarter(0), quarter(1), quarter(2), quarter(3));
+  });
+}
+
+template <F32 kFunction(F32, F32)>
+void on_rescaled(const BinaryParameters& parameters, const Box& box) {
+  const float to_a = parameters.a.multiplier, to_b = parameters.b.multiplier;
+  on_bytes(parameters, box, [=](F32 a, F32 b) { return kFunction(a * to_a, b * to_b); });
+}
+
+// The product of two bytes is exact in a float.
+void mul_bytes(const BinaryParameters& parameters, const Box& box) {
+  const float product = parameters.product_multiplier;
+  on_bytes(parameters, box, [=](F32 a, F32 b) { return a * b * product; });
+}
+
+void prelu_bytes(const BinaryParameters& parameters, const Box& box) {
+  const float to_a = parameters.a.multiplier, product = parameters.product_multiplier;
+  on_bytes(parameters, box, [=](F32 a, F32 b) { return a < 0.0f ? a * b * product : a * to_a; });
+}
+
+}  // namespace
+
+template <>
+const BinaryKernels& table<BinaryKernels, kIsa>() {
+  static constexpr BinaryKernels kTable{
+      {on_floats<add>, on_floats<sub>, on_floats<mul>, on_floats<div>, on_floats<min_or_nan>,
+       on_floats<max_or_nan>, on_floats<prelu>},
+      {on_rescaled<add>, on_rescaled<sub>, mul_bytes, nullptr, on_rescaled<min>, on_rescaled<max>,
+       prelu_bytes}};
+  return kTable;
+}
+
+}  // namespace twite::cpu

@@ -1,0 +1,95 @@
+#include "backends/cpu/kernels/depthwise_loops.h"
+
+namespace twite::cpu {
+namespace {
+
+// Inputs are made unsigned, and their zero point is left to the bias.
+template <Word kWordKind, int kGroupVectors>
+class IntegerMath {
+ public:
+  using Stored = uint8_t;
+  using Input = U8;
+  using Sum = I32;
+  static constexpr Word kWord = kWordKind;
+  static constexpr int kVectors = kGroupVectors, kRows = 1, kHeaderRows = 2;
+  static constexpr int kRowsPerWord = kWord == Word::kQuad ? 4 : 2;
+
+  TWITE_INLINE explicit IntegerMath(const DepthwiseTask& task)
+      : quantize_(task.byte_range),
+        flip_(splat(task.flip)),
+        padding_(static_cast<uint8_t>(task.padding ^ task.flip)) {}
+
+  TWITE_INLINE U8 input(const std::byte* from) const {
+    if constexpr (kVectors == 4) return load<U8>(from) ^ flip_;
+    return load_for_zips<kVectors>(from) ^ flip_;
+  }
+  TWITE_INLINE U8 padding() const { return splat(padding_); }
+
+  // One vector of words from up to `count` rows. What stands in for a missing row meets a zero
+  // weight.
+  TWITE_INLINE static I32 word(const U8* rows, int count, int vector) {
+    const auto zip = [](auto a, auto b, bool high) {
+      return high ? zip_high(a, b) : zip_low(a, b);
+    };
+    const auto pair = [&](int r) {
+      return zip(rows[r], r + 1 < count ? rows[r + 1] : U8{}, vector / 2);
+    };
+    if constexpr (kWord == Word::kPair) return I32(zip(pair(0), U8{}, vector % 2));
+    return I32(zip(I16(pair(0)), I16(pair(count > 2 ? 2 : 0)), vector % 2));
+  }
+
+  // The low half of each word is an input; the high half meets a zero weight.
+  TWITE_INLINE I32 single(const std::byte* from, ptrdiff_t count) const {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(from);
+    return load_first_as_i32(bytes, count) ^ (I32(flip_) & 255);
+  }
+  TWITE_INLINE I32 single_padding() const { return splat<int32_t>(padding_); }
+
+  TWITE_INLINE static I32 add(I32 sum, I32 x, I32 w) {
+    if constexpr (kWord == Word::kPair) return dot_pairs(sum, I16(x), I16(w));
+    return dot_quads(sum, U8(x), I8(w));
+  }
+
+  TWITE_INLINE void finish(std::byte* to, const I32 (&sums)[kVectors], const std::byte* packed,
+                           ptrdiff_t count) const {
+    F32 scaled[4];
+    TWITE_UNROLL for (int i = 0; i < 4; ++i) {
+      const int v = i % kVectors;
+      scaled[i] = to_float(sums[v]) * load<F32>(packed + (kVectors + v) * kBytes);
+    }
+    const U8 bytes = quantize_.by_block(scaled[0], scaled[1], scaled[2], scaled[3]);
+    if constexpr (kVectors == 4) return store(to, bytes);
+    const U8 ordered = order_packed(bytes);
+    if (count < kVectors * kLanes) return store_bytes(to, ordered, count);
+    store(to, load<Vector<uint8_t, kVectors * kLanes>>(&ordered));
+  }
+
+ private:
+  Quantizer quantize_;
+  U8 flip_;
+  uint8_t padding_;
+};
+
+template <int kVectors>
+using Pairs = IntegerMath<Word::kPair, kVectors>;
+template <int kVectors>
+using Quads = IntegerMath<Word::kQuad, kVectors>;
+
+// Pairs also serve where quads exist, for weights that need nine bits once their zero point is off.
+constexpr DepthwiseKernels integer_kernels() {
+  if constexpr (kHasDotQuads) {
+    return depthwise_kernels<Pairs<1>, Pairs<2>, Pairs<4>, Quads<1>, Quads<2>, Quads<4>>();
+  } else {
+    return depthwise_kernels<Pairs<1>, Pairs<2>, Pairs<4>>();
+  }
+}
+
+}  // namespace
+
+template <>
+const IntegerDepthwiseKernels& table<IntegerDepthwiseKernels, kIsa>() {
+  static constexpr IntegerDepthwiseKernels kTable{integer_kernels(), {}};
+  return kTable;
+}
+
+}  // namespace twite::cpu

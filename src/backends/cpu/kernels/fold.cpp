@@ -1,0 +1,173 @@
+#include "backends/cpu/simd/fold.h"
+
+#include "backends/cpu/kernels/reduce.h"
+#include "backends/cpu/simd/math.h"
+#include "backends/cpu/simd/quantize.h"
+
+namespace twite::cpu {
+namespace {
+
+// An accumulator takes vectors of Stored, and gives a result for each lane or, with kAcross, for
+// all of them together. Adding `neutral` changes nothing.
+
+template <bool kMax>
+struct FloatExtreme {
+  using Stored = float;
+  static constexpr int kTogether = 4;
+  static constexpr float kNeutral = kMax ? -__builtin_inff() : __builtin_inff();
+
+  TWITE_INLINE static float neutral(uint8_t /*flip*/) { return kNeutral; }
+  TWITE_INLINE static F32 better(F32 a, F32 b) {
+    return kMax ? max_or_nan(a, b) : min_or_nan(a, b);
+  }
+  TWITE_INLINE void add(F32 x, U8 /*flip*/) { best = better(x, best); }
+  template <bool kAcross>
+  TWITE_INLINE F32 result(const FoldTask& /*task*/, const FoldWindow& /*window*/) const {
+    return kAcross ? fold_lanes(best, [](F32 a, F32 b) { return better(a, b); }) : best;
+  }
+
+  F32 best = splat(kNeutral);
+};
+
+template <bool kMax>
+struct ByteExtreme {
+  using Stored = uint8_t;
+  static constexpr int kTogether = 2;
+  static constexpr uint8_t kNeutral = kMax ? 0 : 255;
+
+  TWITE_INLINE static uint8_t neutral(uint8_t flip) { return kNeutral ^ flip; }
+  TWITE_INLINE static U8 better(U8 a, U8 b) { return kMax ? max(a, b) : min(a, b); }
+  TWITE_INLINE void add(U8 x, U8 flip) { best = better(x ^ flip, best); }
+  template <bool kAcross>
+  TWITE_INLINE U8 result(const FoldTask& task, const FoldWindow& /*window*/) const {
+    return (kAcross ? fold_lanes(best, [](U8 a, U8 b) { return better(a, b); }) : best) ^
+           task.byte_input.flip;
+  }
+
+  U8 best = splat(kNeutral);
+};
+
+struct FloatSum {
+  using Stored = float;
+  static constexpr int kTogether = 4;
+
+  TWITE_INLINE static float neutral(uint8_t /*flip*/) { return 0; }
+  TWITE_INLINE void add(F32 x, U8 /*flip*/) { sum.add(x); }
+  template <bool kAcross>
+  TWITE_INLINE F32 result(const FoldTask& /*task*/, const FoldWindow& window) const {
+    return (kAcross ? sum_lanes(sum.value()) : sum.value()) * window.factor;
+  }
+
+  AccurateSum sum;
+};
+
+struct ByteSum {
+  using Stored = uint8_t;
+  static constexpr int kTogether = 2;
+
+  TWITE_INLINE static uint8_t neutral(uint8_t flip) { return flip; }
+  TWITE_INLINE void add(U8 x, U8 flip) {
+    const I16 low = I16(zip_low(x ^ flip, U8{})), high = I16(zip_high(x ^ flip, U8{}));
+    sums[0] += I32(zip_low(low, I16{}));
+    sums[1] += I32(zip_high(low, I16{}));
+    sums[2] += I32(zip_low(high, I16{}));
+    sums[3] += I32(zip_high(high, I16{}));
+  }
+  template <bool kAcross>
+  TWITE_INLINE U8 result(const FoldTask& task, const FoldWindow& window) const {
+    const auto zero = static_cast<int32_t>(task.byte_input.zero * window.rows * window.columns);
+    const auto scaled = [&](int q) {
+      return to_float((kAcross ? sum_lanes(sums[0] + sums[1] + sums[2] + sums[3]) : sums[q]) -
+                      zero) *
+             window.factor;
+    };
+    return Quantizer(task.byte_range).by_block(scaled(0), scaled(1), scaled(2), scaled(3));
+  }
+
+  I32 sums[4] = {};
+};
+
+// kVectors vectors of channels, of which the last has `count`.
+template <class Accumulator, int kVectors>
+TWITE_INLINE void fold_channels(const FoldTask& task, const FoldWindow& window,
+                                const std::byte* from, std::byte* to, ptrdiff_t count) {
+  using T = typename Accumulator::Stored;
+  const U8 flip = splat(task.byte_input.flip);
+  Accumulator accumulators[kVectors];
+  for (ptrdiff_t r = 0; r < window.rows; ++r, from += task.row_stride) {
+    const std::byte* pixel = from;
+    for (ptrdiff_t c = 0; c < window.columns; ++c, pixel += task.column_stride) {
+      TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        accumulators[v].add(load_first(reinterpret_cast<const T*>(pixel + v * kBytes), count),
+                            flip);
+      }
+    }
+  }
+  TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
+    store_first(reinterpret_cast<T*>(to + v * kBytes),
+                accumulators[v].template result<false>(task, window), count);
+  }
+}
+
+// With one channel, vectors run along the window's rows.
+template <class Accumulator>
+TWITE_INLINE void fold_rows(const FoldTask& task, const FoldWindow& window, const std::byte* from,
+                            std::byte* to) {
+  using T = typename Accumulator::Stored;
+  const U8 flip = splat(task.byte_input.flip);
+  const Vector<T> neutral = splat(Accumulator::neutral(task.byte_input.flip));
+  Accumulator accumulator;
+  for (ptrdiff_t r = 0; r < window.rows; ++r, from += task.row_stride) {
+    for (ptrdiff_t c = 0; c < window.columns; c += kBytes / sizeof(T)) {
+      accumulator.add(
+          load_first_or(reinterpret_cast<const T*>(from) + c, window.columns - c, neutral), flip);
+    }
+  }
+  store<T>(to, accumulator.template result<true>(task, window)[0]);
+}
+
+template <class Accumulator>
+void fold(const FoldTask& shared) {
+  constexpr ptrdiff_t kSize = sizeof(typename Accumulator::Stored), kCount = kBytes / kSize;
+  constexpr int kTogether = Accumulator::kTogether;
+  const FoldTask task = shared;
+  const std::byte* image =
+      task.input + task.first_pixel / task.windows_per_image * task.image_stride;
+  std::byte* to = task.output + task.first_pixel * task.output_stride;
+  ptrdiff_t index = task.first_pixel % task.windows_per_image;
+  for (ptrdiff_t p = 0; p < task.pixels; ++p, to += task.output_stride) {
+    const FoldWindow window = task.windows[index];
+    const std::byte* const from = image + window.offset;
+    if (task.column_stride == kSize) {
+      fold_rows<Accumulator>(task, window, from, to);
+    } else if (task.channels < kCount) {
+      fold_channels<Accumulator, 1>(task, window, from, to, task.channels);
+    } else {
+      const ptrdiff_t bytes = task.channels * kSize;
+      ptrdiff_t i = 0;
+      for (; i + kTogether * kBytes <= bytes; i += kTogether * kBytes) {
+        fold_channels<Accumulator, kTogether>(task, window, from + i, to + i, kCount);
+      }
+      for (; i < bytes; i += kBytes) {
+        const ptrdiff_t start = min(i, bytes - kBytes);
+        fold_channels<Accumulator, 1>(task, window, from + start, to + start, kCount);
+      }
+    }
+    if (++index == task.windows_per_image) {
+      index = 0;
+      image += task.image_stride;
+    }
+  }
+}
+
+}  // namespace
+
+template <>
+const FoldKernels& table<FoldKernels, kIsa>() {
+  static constexpr FoldKernels kTable{
+      {fold<FloatSum>, fold<FloatExtreme<false>>, fold<FloatExtreme<true>>},
+      {fold<ByteSum>, fold<ByteExtreme<false>>, fold<ByteExtreme<true>>}};
+  return kTable;
+}
+
+}  // namespace twite::cpu

@@ -1,0 +1,108 @@
+#include "backends/cpu/kernels/elementwise.h"
+#include "backends/cpu/simd/dequantize.h"
+#include "backends/cpu/simd/math.h"
+#include "backends/cpu/simd/quantize.h"
+
+namespace twite::cpu {
+namespace {
+
+// Calls step(i, n) on pieces of kStep elements, then on what is left.
+template <int kStep, class Step>
+TWITE_INLINE void for_each_piece(ptrdiff_t count, Step step) {
+  ptrdiff_t i = 0;
+  for (; i + kStep <= count; i += kStep) step(i, kStep);
+  if (i < count) step(i, count - i);
+}
+
+template <class T, class F>
+TWITE_INLINE void map(const void* from, void* to, ptrdiff_t count, F f) {
+  for_each_piece<kBytes / sizeof(T)>(count, [=](ptrdiff_t i, ptrdiff_t n) TWITE_INLINE_LAMBDA {
+    store_first(static_cast<T*>(to) + i, f(load_first(static_cast<const T*>(from) + i, n)), n);
+  });
+}
+
+// kFunction takes x, or x with alpha and beta.
+template <auto kFunction>
+void unary(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
+  const F32 alpha = splat(parameters.alpha), beta = splat(parameters.beta);
+  map<float>(from, to, count, [=](F32 x) TWITE_INLINE_LAMBDA {
+    if constexpr (requires { kFunction(x); }) {
+      return kFunction(x);
+    } else {
+      return kFunction(x, alpha, beta);
+    }
+  });
+}
+
+TWITE_INLINE F32 neg(F32 x) { return -x; }
+TWITE_INLINE F32 sign(F32 x) { return abs(x) > 0.0f ? copy_sign(splat(1.0f), x) : x; }
+TWITE_INLINE F32 ceil(F32 x) { return -floor(-x); }
+TWITE_INLINE F32 reciprocal(F32 x) { return 1.0f / x; }
+TWITE_INLINE F32 rsqrt(F32 x) { return 1.0f / sqrt(x); }
+TWITE_INLINE F32 elu(F32 x, F32 alpha, F32 /*beta*/) { return x < 0.0f ? alpha * expm1(x) : x; }
+TWITE_INLINE F32 leaky_relu(F32 x, F32 alpha, F32 /*beta*/) { return prelu(x, alpha); }
+
+void quantize(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
+  const Quantizer quantizer(parameters.output);
+  const F32 scale = splat(parameters.alpha), below_all = splat(-512.0f);
+  for_each_piece<kBytes>(count, [=](ptrdiff_t i, ptrdiff_t n) TWITE_INLINE_LAMBDA {
+    F32 x[4] = {};
+    TWITE_UNROLL for (int q = 0; q < 4; ++q) {
+      if (q * kLanes >= n) break;
+      const float* quarter = static_cast<const float*>(from) + i + q * kLanes;
+      x[q] = max(load_first(quarter, n - q * kLanes) / scale, below_all);  // NaN goes lowest.
+    }
+    store_first(static_cast<uint8_t*>(to) + i, quantizer(x[0], x[1], x[2], x[3]), n);
+  });
+}
+
+void dequantize(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
+  const ByteOperand input = parameters.input;
+  for_each_piece<kLanes>(count, [=](ptrdiff_t i, ptrdiff_t n) TWITE_INLINE_LAMBDA {
+    const I32 x = load_first_as_i32(static_cast<const uint8_t*>(from) + i, n) ^ input.flip;
+    store_first(static_cast<float*>(to) + i, to_float(x - input.zero) * input.multiplier, n);
+  });
+}
+
+void requantize(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
+  const ByteOperand input = parameters.input;
+  const ByteRange range = parameters.output;
+  // Between int8 and uint8 with the same real values, only the top bit changes.
+  if (input.multiplier == 1 && input.zero == range.zero_point - range.low &&
+      range.high - range.low == 255) {
+    const auto flip = static_cast<uint8_t>(input.flip ^ range.low);
+    return map<uint8_t>(from, to, count, [=](U8 x) { return x ^ flip; });
+  }
+  const Centred centred(input);
+  const Quantizer quantizer(range);
+  map<uint8_t>(from, to, count, [=](U8 x) TWITE_INLINE_LAMBDA {
+    const auto scaled = [&](int q) { return centred(x, q) * input.multiplier; };
+    return quantizer.by_block(scaled(0), scaled(1), scaled(2), scaled(3));
+  });
+}
+
+void look_up(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
+  map<uint8_t>(from, to, count,
+               [table = parameters.table](U8 x) TWITE_INLINE_LAMBDA { return lookup(table, x); });
+}
+
+}  // namespace
+
+template <>
+const UnaryKernels& table<UnaryKernels, kIsa>() {
+  static constexpr UnaryKernels kTable{
+      unary<abs>,        unary<neg>,          unary<sign>,       unary<clamp<F32>>, unary<floor>,
+      unary<ceil>,       unary<round>,        unary<reciprocal>, unary<sqrt>,       unary<rsqrt>,
+      unary<exp>,        unary<log>,          unary<erf>,        unary<tanh>,       unary<sigmoid>,
+      unary<softplus>,   unary<swish>,        unary<gelu>,       unary<gelu_tanh>,  unary<elu>,
+      unary<leaky_relu>, unary<hard_sigmoid>, unary<hard_swish>};
+  return kTable;
+}
+
+template <>
+const ConvertKernels& table<ConvertKernels, kIsa>() {
+  static constexpr ConvertKernels kTable{quantize, dequantize, requantize, look_up};
+  return kTable;
+}
+
+}  // namespace twite::cpu

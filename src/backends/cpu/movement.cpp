@@ -1,0 +1,158 @@
+// Operators that rearrange elements, each as a list of strided copies.
+#include "twite/ops/movement.h"
+
+#include <bit>
+
+#include "backends/cpu/elementwise.h"
+#include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/nest.h"
+
+namespace twite::cpu {
+namespace {
+
+using ops::StridedSource;
+
+class Copies {
+ public:
+  // What a copy may read besides the step's inputs.
+  static constexpr int kOutput = -1, kZero = -2;
+
+  Copies(const Type& output, Isa isa)
+      : kernels_(&kernels<CopyKernels>(isa)),
+        strides_(strides_of(output.shape)),
+        size_(size_of(output.dtype())) {}
+
+  void set_zero(const Element& element) { zero_ = Tensor::zeros({element, {}}); }
+
+  // Fills the block of `shape` that starts at index `corner` of the output.
+  void add(const Dims& corner, const Shape& shape, int source, const StridedSource& from) {
+    if (shape.contains(0)) return;
+    std::vector<Loop> loops;
+    int64_t offset = 0;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      loops.push_back({shape[axis], strides_[axis] * size_, from.strides[axis] * size_});
+      offset += corner[axis] * strides_[axis];
+    }
+    loops = merged(loops);
+    // A dense run of up to eight bytes moves as one element.
+    int64_t size = size_;
+    if (!loops.empty() && loops.back().to == size && loops.back().a == size) {
+      const auto run = static_cast<uint64_t>(loops.back().count * size);
+      if (run <= 8 && std::has_single_bit(run)) {
+        size = static_cast<int64_t>(run);
+        loops.pop_back();
+      }
+    }
+    // A transposition wants the loop that reads densely next to the one that writes densely.
+    const auto dense =
+        std::find_if(loops.begin(), loops.end(), [&](const Loop& loop) { return loop.a == size; });
+    if (loops.end() - dense > 2) std::rotate(dense, dense + 1, loops.end() - 1);
+    copies_.push_back({kernels_->by_size[std::countr_zero(static_cast<uint64_t>(size))], source,
+                       from.offset * size_, offset * size_, Nest(loops, shape.product() * size_)});
+  }
+
+  void operator()(const KernelArgs& args) const {
+    for (const Copy& copy : copies_) {
+      const void* from = copy.source == kOutput ? args.outputs[0]
+                         : copy.source == kZero ? zero_.data
+                                                : args.inputs[copy.source];
+      copy.nest.run(
+          args.pool,
+          {args.output<std::byte>() + copy.to, static_cast<const std::byte*>(from) + copy.from},
+          copy.kernel);
+    }
+  }
+
+ private:
+  struct Copy {
+    CopyKernel kernel;
+    int source;
+    int64_t from, to;  // In bytes.
+    Nest nest;
+  };
+
+  const CopyKernels* kernels_;
+  Dims strides_;
+  int64_t size_;
+  Tensor zero_;
+  std::vector<Copy> copies_;
+};
+
+std::optional<StridedSource> strided_source(const Node& node) {
+  if (const auto* op = node.as<ops::Transpose>()) return op->source(node.operand(0).shape());
+  if (const auto* op = node.as<ops::Slice>()) return op->source(node.operand(0).shape());
+  if (const auto* op = node.as<ops::Broadcast>()) return op->source(node.operand(0).shape());
+  return std::nullopt;
+}
+
+// Each margin must be one copy from the inside, which a wider one than the input would not be.
+bool has_simple_margins(const ops::Pad& op, const Type& input) {
+  using enum ops::Pad::Mode;
+  if (op.mode == kConstant) return !input.element.per_axis();
+  for (int axis = 0; axis < input.rank() && op.mode != kEdge; ++axis) {
+    if (std::max(op.before[axis], op.after[axis]) > input.shape[axis] - (op.mode == kReflect))
+      return false;
+  }
+  return true;
+}
+
+// Grows the filled block by its two margins along each axis, from the last to the first.
+void add_padding(const Node& node, Copies& copies) {
+  using enum ops::Pad::Mode;
+  const auto& op = *node.as<ops::Pad>();
+  const Dims strides = strides_of(node.result().shape()), none = Dims::filled(strides.size(), 0);
+  Dims corner = op.before;
+  Shape shape = node.operand(0).shape();
+  copies.add(corner, shape, 0, {0, strides_of(shape)});
+  if (op.mode == kConstant) copies.set_zero(node.result().element());
+
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    const int64_t first = op.before[axis], end = first + shape[axis];
+    const auto margin = [&](int64_t start, int64_t size, int64_t source, int64_t step) {
+      const Dims at = corner.with(axis, start), block = shape.with(axis, size);
+      if (op.mode == kConstant)
+        return copies.add(at, block, node.operand(1) ? 1 : Copies::kZero, {0, none});
+      int64_t offset = 0;
+      for (int i = 0; i < shape.size(); ++i)
+        offset += (i == axis ? source : corner[i]) * strides[i];
+      copies.add(at, block, Copies::kOutput, {offset, strides.with(axis, step * strides[axis])});
+    };
+    const int64_t step = op.mode == kEdge   ? 0
+                         : op.mode == kWrap ? 1
+                                            : -1,
+                  skip = op.mode == kReflect;
+    margin(0, first, step == 0 ? first : step > 0 ? end - first : 2 * first - 1 + skip, step);
+    margin(end, op.after[axis], step > 0 ? first : end - 1 - skip, step);
+    corner[axis] = 0;
+    shape[axis] = end + op.after[axis];
+  }
+}
+
+bool accepts(const Node& node) {
+  if (const auto* pad = node.as<ops::Pad>())
+    return has_simple_margins(*pad, node.operand(0).type());
+  return node.as<ops::Concat>() || strided_source(node);
+}
+
+Step configure(const Node& node, Lowering& /*lowering*/, Isa isa) {
+  const Type& output = node.result().type();
+  Copies copies(output, isa);
+  Dims corner = Dims::filled(output.rank(), 0);
+  if (const auto source = strided_source(node)) {
+    copies.add(corner, output.shape, 0, *source);
+  } else if (const auto* concat = node.as<ops::Concat>()) {
+    for (int index = 0; const Value part : node.operands()) {
+      copies.add(corner, part.shape(), index++, {0, strides_of(part.shape())});
+      corner[concat->axis] += part.shape()[concat->axis];
+    }
+  } else {
+    add_padding(node, copies);
+  }
+  return {"strided copy", {&node}, node.operands(), node.results(), std::move(copies)};
+}
+
+}  // namespace
+
+const Operator kMovement{accepts, configure};
+
+}  // namespace twite::cpu
