@@ -90,7 +90,7 @@ size_t picked_operands(const Node& node) {
 Value quantize_first(Match& m, const Node& node) {
   std::vector<Value> operands = node.operands();
   for (Value& operand : std::span(operands).first(picked_operands(node))) {
-    if (!operand.constant() && !made_by<Dequantize>(operand)) return {};
+    if (!is_f32(operand) || !(operand.constant() || made_by<Dequantize>(operand))) return {};
     operand = quantize(operand, m.root().element());
   }
   return emit(node.op(), std::move(operands));

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "passes/fixture.h"
+#include "twite/algebra.h"
 
 namespace twite::testing {
 namespace {
@@ -221,6 +222,16 @@ TEST(Optimize, RemovesDeadCommonAndConstantCode) {
   o.check(
       {exp(x + sqrt(scalar_like(x, 2))), exp(x + sqrt(scalar_like(x, 2))), x, -o.constant({3})});
   EXPECT_EQ(o.operators(), "binary unary");
+}
+
+TEST(Optimize, AppliesTheCallersRules) {
+  Optimizer o;
+  const Pattern x;
+  o.options.rules = {
+      rule("fuse-rsqrt", 1 / unary(kSqrt, x), [=](Match& m) { return rsqrt(m[x]); })};
+  const Value positive = exp(o.input({4}));
+  o.check({scalar_like(positive, 1) / sqrt(positive)});
+  EXPECT_EQ(o.operators(), "unary unary");
 }
 
 TEST(Optimize, DoesNotLoadWeights) {
