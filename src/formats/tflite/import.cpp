@@ -54,7 +54,6 @@ class SubgraphReader {
       if (!value) require_supported(tensor(index));
       importer_.add_output(info(index), value);
     }
-    require(!graph_.outputs().empty(), "the model has no outputs");
   }
 
  private:

@@ -194,6 +194,12 @@ constexpr Lowering kLowerings[] = {
     {Code::SQRT, plain<kSqrt>},
     {Code::SQUARE, square},
     {Code::SQUARED_DIFFERENCE, squared_difference},
+    {Code::STABLEHLO_ADD, plain<kAdd>},
+    {Code::STABLEHLO_AND, plain<kAnd>},
+    {Code::STABLEHLO_MAXIMUM, plain<kMax>},
+    {Code::STABLEHLO_MINIMUM, plain<kMin>},
+    {Code::STABLEHLO_MULTIPLY, plain<kMul>},
+    {Code::STABLEHLO_SHIFT_LEFT, plain<kShiftLeft>},
     {Code::SUB, activated<kSub, schema::SubOptions>},
     {Code::TANH, plain<kTanh>},
 };

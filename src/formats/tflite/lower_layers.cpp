@@ -1,5 +1,7 @@
-// Convolutions, matrix products, pooling, resampling, reductions and normalisations.
+// Convolutions, matrix products, pooling, resampling, reductions, normalisations and transforms.
 #include <algorithm>
+#include <numbers>
+#include <utility>
 
 #include "formats/tflite/lowering.h"
 #include "twite/ops.h"
@@ -72,14 +74,14 @@ Value depthwise_conv_2d(const Operation& op) {
 template <class Options>
 Value convolve_transposed(const Operation& op, Value weights) {
   const auto& options = op.options<Options>();
-  const Shape shape = known_dims(op[0]);
-  require(shape.size() == op[2].rank(), "the output shape {} does not suit the input {}", shape,
-          op[2].shape());
-  ops::TransposedConv conv{.window = window_of(options),
-                           .padding = padding_of(options),
-                           .size = {.output = shape.slice(1, shape.size() - 1)},
-                           .clamp = op.activation<Options>()};
-  if (op[2].element().is_quantized()) conv.output = op.output();
+  const auto spatial = [](const Shape& shape) { return shape.slice(1, shape.size() - 1); };
+  const Dims output = spatial(known_dims(op[0]));
+  Window window = window_of(options);
+  window.size = spatial(weights.shape());
+  // The padding is that of the convolution from the output, whatever the size of the input.
+  const Padding padding = resolve(padding_of(options), window, output).padding();
+  const ops::TransposedConv conv{window,           padding, {output}, 1, op.activation<Options>(),
+                                 op.requantized(2)};
   return product(conv, op[2], weights, op[3]);
 }
 
@@ -107,7 +109,8 @@ Value fully_connected(const Operation& op) {
 
 Value batch_matmul(const Operation& op) {
   const auto& options = op.options<schema::BatchMatMulOptions>();
-  return product(ops::MatMul{options.adj_y(), {}, op.requantized()},
+  const bool gives_sums = op.output() == DType::kI32;
+  return product(ops::MatMul{options.adj_y(), {}, gives_sums ? op.output() : op.requantized()},
                  options.adj_x() ? move_axis(op[0], -1, -2) : op[0], op[1], {});
 }
 
@@ -212,6 +215,37 @@ Value local_response_normalization(const Operation& op) {
   return x * binary(ops::Binary::Function::kPow, base, scalar_like(x, -options.beta()));
 }
 
+// The real and imaginary parts of exp(-2 pi i j k / length), for row j and column k.
+std::pair<Value, Value> fourier_matrix(Graph& graph, int64_t rows, int64_t columns,
+                                       int64_t length) {
+  const Value turns =
+      unsqueeze(iota(graph, rows, DType::kF64), {1}) * iota(graph, columns, DType::kF64);
+  const Value angles = turns * (-2 * std::numbers::pi / static_cast<double>(length));
+  return {cast(unary(ops::Unary::Function::kCos, angles), DType::kF32),
+          cast(unary(ops::Unary::Function::kSin, angles), DType::kF32)};
+}
+
+// (x, lengths): matrix products along the last two axes, which are cut or padded to the lengths.
+Value rfft_2d(const Operation& op) {
+  const Dims lengths = known_dims(op[1]);
+  require(lengths.size() == 2 && lengths[0] > 0 && lengths[1] > 0, "{} are not two lengths",
+          lengths);
+  const int64_t rows = std::min(op[0].dim(-2), lengths[0]);
+  const int64_t columns = std::min(op[0].dim(-1), lengths[1]);
+  const Value x = slice(slice(op[0], -2, 0, rows), -1, 0, columns);
+  const auto [across_real, across_imaginary] =
+      fourier_matrix(op.graph, columns, lengths[1] / 2 + 1, lengths[1]);
+  const Value real = matmul(x, across_real);
+  const Value imaginary = matmul(x, across_imaginary);
+  const auto complex = [](Value a, Value b) {
+    return bitcast(concat({unsqueeze(a, {-1}), unsqueeze(b, {-1})}, -1), DType::kC64);
+  };
+  if (lengths[0] == 1 && rows == 1) return complex(real, imaginary);
+  const auto [down_real, down_imaginary] = fourier_matrix(op.graph, lengths[0], rows, lengths[0]);
+  return complex(matmul(down_real, real) - matmul(down_imaginary, imaginary),
+                 matmul(down_real, imaginary) + matmul(down_imaginary, real));
+}
+
 constexpr Lowering kLowerings[] = {
     {Code::ARG_MAX, arg_reduction<true>},
     {Code::ARG_MIN, arg_reduction<false>},
@@ -237,6 +271,7 @@ constexpr Lowering kLowerings[] = {
     {Code::RESIZE_BILINEAR, resize<ops::Resize::Mode::kLinear, schema::ResizeBilinearOptions>},
     {Code::RESIZE_NEAREST_NEIGHBOR,
      resize<ops::Resize::Mode::kNearest, schema::ResizeNearestNeighborOptions>},
+    {Code::RFFT2D, rfft_2d},
     {Code::SOFTMAX, softmax},
     {Code::SUM, reduction<Reduction::kSum>},
     {Code::TRANSPOSE_CONV, transpose_conv},

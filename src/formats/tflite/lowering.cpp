@@ -15,8 +15,12 @@ Value relabel(Value x, const Element& element) {
 
 }  // namespace
 
-std::optional<Element> Operation::requantized() const {
-  return (*this)[0].element().is_quantized() ? std::optional(output()) : std::nullopt;
+std::optional<Element> Operation::requantized(size_t index) const {
+  const Element& input = (*this)[index].element();
+  if (!input.is_quantized()) return std::nullopt;
+  if (!output().is_quantized())
+    unsupported("a result of {} from {} is not supported", output(), input);
+  return output();
 }
 
 Value Operation::as_output(size_t index) const {

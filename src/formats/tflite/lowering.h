@@ -37,8 +37,8 @@ struct Operation {
 
   const Element& output() const { return results.front().element; }
 
-  // For the `output` attribute of a primitive.
-  std::optional<Element> requantized() const;
+  // The `output` attribute of a primitive whose input is this operand.
+  std::optional<Element> requantized(size_t index = 0) const;
 
   // An operand with the result's element type, for an operator that only moves it.
   Value as_output(size_t index) const;
