@@ -78,8 +78,9 @@ Value convolve_transposed(const Operation& op, Value weights) {
   const Dims output = spatial(known_dims(op[0]));
   Window window = window_of(options);
   window.size = spatial(weights.shape());
-  // The padding is that of the convolution from the output, whatever the size of the input.
-  const Padding padding = resolve(padding_of(options), window, output).padding();
+  const Padding padding = padding_of(options);
+  require(resolve(padding, window, output).output() == spatial(op[2].shape()),
+          "an output of size {} does not suit the input {}", output, op[2].shape());
   const ops::TransposedConv conv{window,           padding, {output}, 1, op.activation<Options>(),
                                  op.requantized(2)};
   return product(conv, op[2], weights, op[3]);
@@ -109,9 +110,12 @@ Value fully_connected(const Operation& op) {
 
 Value batch_matmul(const Operation& op) {
   const auto& options = op.options<schema::BatchMatMulOptions>();
-  const bool gives_sums = op.output() == DType::kI32;
-  return product(ops::MatMul{options.adj_y(), {}, gives_sums ? op.output() : op.requantized()},
-                 options.adj_x() ? move_axis(op[0], -1, -2) : op[0], op[1], {});
+  const Value a = options.adj_x() ? move_axis(op[0], -1, -2) : op[0];
+  if (op.output() == DType::kI32) {  // Sums of the stored numbers, whatever their zero points.
+    return emit(ops::MatMul{options.adj_y(), {}, op.output()},
+                {bitcast(a, a.dtype()), bitcast(op[1], op[1].dtype())});
+  }
+  return product(ops::MatMul{options.adj_y(), {}, op.requantized()}, a, op[1], {});
 }
 
 template <class Pool>
