@@ -12,7 +12,11 @@ std::string brief(const Type& type) {
 std::string layer_names(const StepInfo& step) {
   if (step.layers.empty()) return "";
   const size_t more = step.layers.size() - 1;
-  return printable(step.layers[0].name) + (more > 0 ? formatted(" (+{})", more) : "");
+  // TFLite's converter joins the names of all that it fused, which can fill several lines.
+  constexpr size_t kLongest = 64;
+  const std::string& name = step.layers[0].name;
+  return printable(name.substr(0, kLongest)) + (name.size() > kLongest ? "..." : "") +
+         (more > 0 ? formatted(" (+{})", more) : "");
 }
 
 // In billions a second; blank where there is nothing to count.

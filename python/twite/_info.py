@@ -74,9 +74,10 @@ class Plan:
 
 
 def to_tensor_info(fields: dict[str, Any]) -> TensorInfo:
-    quantization = fields["quantization"] and Quantization(*fields["quantization"])
-    return TensorInfo(**fields | {"quantization": quantization})
+    quantization = fields.pop("quantization")
+    return TensorInfo(**fields, quantization=quantization and Quantization(*quantization))
 
 
 def to_plan(fields: dict[str, Any]) -> Plan:
-    return Plan(**fields | {"steps": tuple(Step(**step) for step in fields["steps"])})
+    steps = tuple(Step(**step) for step in fields.pop("steps"))
+    return Plan(steps, **fields)
