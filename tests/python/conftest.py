@@ -46,3 +46,14 @@ def cli(command):
         return result
 
     return run
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes bytes to a file of the given name in the test's folder, and returns its path."""
+
+    def write(name, contents):
+        (tmp_path / name).write_bytes(contents)
+        return tmp_path / name
+
+    return write
