@@ -88,7 +88,7 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     labels = config["id2label"]
     (folder / "labels.txt").write_text("".join(f"{labels[str(i)]}\n" for i in range(len(labels))))
-    io.imsave(folder / "coffee.png", data.coffee())
+    io.imsave(folder / "coffee.png", data.coffee())  # type: ignore[no-untyped-call]
     partial = folder / "resnet50.partial"
     partial.write_bytes(model.SerializeToString())
     partial.rename(folder / "resnet50.onnx")

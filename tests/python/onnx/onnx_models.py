@@ -2,10 +2,10 @@
 
 import numpy as np
 import onnxruntime
+from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import twite
-from onnx import helper, numpy_helper
 
 BACKENDS = ["reference", "cpu"]
 

@@ -4,10 +4,10 @@ import contextlib
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 from onnx_models import assert_same, check, floats, ints, model_of, one_node, session_of
 
 import twite
-from onnx import TensorProto, helper, numpy_helper
 
 X = floats(1, 2, 6, 6)
 node = helper.make_node

@@ -5,11 +5,11 @@ import warnings
 
 import numpy as np
 import pytest
+from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx_models import BACKENDS, assert_same, onnx_reference, onnx_runtime, session_of
 
 import twite
-from onnx import TensorProto, numpy_helper
 
 MIN_SHARE_PASSED = 0.7
 
