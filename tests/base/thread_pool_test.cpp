@@ -1,0 +1,43 @@
+#include "base/thread_pool.h"
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+namespace twite {
+namespace {
+
+TEST(ThreadPool, RunsEachTaskOnce) {
+  for (const int threads : {1, 2, 7}) {
+    ThreadPool pool(threads);
+    for (int round = 0; round < 500; ++round) {
+      // Some rounds find the workers asleep.
+      if (round % 100 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      const int tasks = round % 23;
+      std::vector<int> runs(tasks);
+      std::vector<int> by_thread(threads);
+      pool.parallel_for(tasks, [&](int64_t task, int thread) {
+        ++runs[task];
+        ++by_thread.at(thread);
+      });
+      ASSERT_EQ(runs, std::vector<int>(tasks, 1));
+    }
+  }
+}
+
+TEST(ThreadPool, WakesSleepingWorkers) {
+  ThreadPool pool(2);
+  std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  std::atomic<int> arrived = 0;
+  pool.parallel_for(2, [&](int64_t /*task*/, int /*thread*/) {
+    ++arrived;
+    while (arrived < 2) std::this_thread::yield();  // Ends only if both tasks run at once.
+  });
+  EXPECT_EQ(arrived, 2);
+}
+
+}  // namespace
+}  // namespace twite
