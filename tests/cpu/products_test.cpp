@@ -118,8 +118,9 @@ void check_convolution(int seed) {
   Random& random = c.random;
   Op op{.groups = random.pick({1, 1, 1, 2, 3})};
   const int rank = random.pick({1, 2, 2, 2, 3});
-  const int64_t inputs = random.pick({2, 3, 4, 8, 19}),
-                outputs = random.integer(1, 70 / op.groups / rank);
+  const int64_t inputs = random.pick({2, 3, 4, 12, 19}),
+                outputs = random.chance(0.25) ? random.integer(48, 56)
+                                              : random.integer(1, 60 / op.groups / rank);
   Shape input = {random.pick({1, 1, 2})}, weights = {op.groups * outputs};
   Dims before, after;
   for (int axis = 0; axis < rank; ++axis) {
@@ -163,11 +164,11 @@ TEST(CpuProducts, TransposedConvolution) {
 
 TEST(CpuProducts, MatMulOnEveryTile) {
   int seed = 0;
-  for (const int64_t columns : {5, 8, 16, 24, 32, 48, 61, 64, 150}) {
+  for (const int64_t columns : {5, 8, 16, 24, 32, 48, 53, 64, 70, 150}) {
     for (int64_t rows = 1; rows <= 9; ++rows) {
       for (int i = 0; i < 3 && !HasFailure(); ++i) {
         Case c(seed++);
-        check_matmul(c, {rows, c.random.integer(1, 20)}, {}, columns);
+        check_matmul(c, {rows, i == 2 ? 36 : c.random.integer(1, 20)}, {}, columns);
       }
     }
   }

@@ -32,13 +32,13 @@ ConvolutionShape flattened(ConvolutionShape shape) {
   return shape;
 }
 
-// Finding the excess costs a pass over the input, which few output channels would not repay.
+// Finding the excess costs a pass over the input, which few channels or short sums do not repay.
 const NarrowGemmKernels* narrow_kernels(const ConvolutionShape& shape, const Element& input,
                                         Isa isa) {
   const auto& narrow = kernels<NarrowGemmKernels>(isa);
   const bool pays = is_byte(input.dtype()) &&
                     kernels<IntegerGemmKernels>(isa).word == Word::kPair && shape.inputs % 4 == 0 &&
-                    shape.outputs >= 48;
+                    shape.outputs >= 48 && shape.taps() * shape.inputs >= 32;
   return pays && narrow.narrow ? &narrow : nullptr;
 }
 

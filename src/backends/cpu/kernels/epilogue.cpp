@@ -43,21 +43,13 @@ void add_quantized(const Stage& stage, const OutputBlock& block) {
   const Quantizer quantize(stage.range);
   const F32 a = splat(stage.a), b = splat(stage.b);
   const I32 x_zero = splat(stage.x_zero), y_zero = splat(stage.y_zero);
-  binary<T>(block, stage.y, stage.y_stride, [=](Vector<T> x, Vector<T> y) {
+  binary<T>(block, stage.y, stage.y_stride, [=](Vector<T> x, Vector<T> y) TWITE_INLINE_LAMBDA {
     const auto sum = [&](int i) {
       return to_float(load_as_i32(reinterpret_cast<const T*>(&x) + i * kLanes) - x_zero) * a +
              to_float(load_as_i32(reinterpret_cast<const T*>(&y) + i * kLanes) - y_zero) * b;
     };
     return quantize(sum(0), sum(1), sum(2), sum(3));
   });
-}
-
-void lookup(const Stage& stage, const OutputBlock& block) {
-  const auto* table = static_cast<const uint8_t*>(stage.y);
-  for_each_row<uint8_t>(block, block.output, block.stride,
-                        [table](uint8_t* x, const uint8_t*, ptrdiff_t count) {
-                          for (ptrdiff_t i = 0; i < count; ++i) x[i] = table[x[i]];
-                        });
 }
 
 void apply(const Stage& stage, const OutputBlock& block) {
@@ -94,7 +86,9 @@ void apply(const Stage& stage, const OutputBlock& block) {
     case kAddUint8:
       return add_quantized<uint8_t>(stage, block);
     case kLookup:
-      return lookup(stage, block);
+      return binary<uint8_t>(block, block.output, block.stride,
+                             [table = static_cast<const uint8_t*>(stage.y)](U8 x, U8)
+                                 TWITE_INLINE_LAMBDA { return lookup(table, x); });
   }
 }
 
