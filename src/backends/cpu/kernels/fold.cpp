@@ -87,25 +87,37 @@ struct ByteSum {
   I32 sums[4] = {};
 };
 
-// kVectors vectors of channels, of which the last has `count`.
+// kVectors vectors of `count` channels. The last is at `last`, where it may overlap the one before.
 template <class Accumulator, int kVectors>
 TWITE_INLINE void fold_channels(const FoldTask& task, const FoldWindow& window,
-                                const std::byte* from, std::byte* to, ptrdiff_t count) {
+                                const std::byte* from, std::byte* to, ptrdiff_t count,
+                                ptrdiff_t last) {
   using T = typename Accumulator::Stored;
+  const auto at = [=](int v) { return v + 1 < kVectors ? v * kBytes : last; };
   const U8 flip = splat(task.byte_input.flip);
   Accumulator accumulators[kVectors];
   for (ptrdiff_t r = 0; r < window.rows; ++r, from += task.row_stride) {
     const std::byte* pixel = from;
     for (ptrdiff_t c = 0; c < window.columns; ++c, pixel += task.column_stride) {
       TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        accumulators[v].add(load_first(reinterpret_cast<const T*>(pixel + v * kBytes), count),
-                            flip);
+        accumulators[v].add(load_first(reinterpret_cast<const T*>(pixel + at(v)), count), flip);
       }
     }
   }
   TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
-    store_first(reinterpret_cast<T*>(to + v * kBytes),
+    store_first(reinterpret_cast<T*>(to + at(v)),
                 accumulators[v].template result<false>(task, window), count);
+  }
+}
+
+// `bytes` of channels, in as few vectors as cover them.
+template <class Accumulator, int kVectors>
+TWITE_INLINE void fold_span(const FoldTask& task, const FoldWindow& window, const std::byte* from,
+                            std::byte* to, ptrdiff_t bytes) {
+  if (bytes > (kVectors - 1) * kBytes) {
+    fold_channels<Accumulator, kVectors>(task, window, from, to, kBytes, bytes - kBytes);
+  } else if constexpr (kVectors > 1) {
+    fold_span<Accumulator, kVectors - 1>(task, window, from, to, bytes);
   }
 }
 
@@ -141,16 +153,12 @@ void fold(const FoldTask& shared) {
     if (task.column_stride == kSize) {
       fold_rows<Accumulator>(task, window, from, to);
     } else if (task.channels < kCount) {
-      fold_channels<Accumulator, 1>(task, window, from, to, task.channels);
+      fold_channels<Accumulator, 1>(task, window, from, to, task.channels, 0);
     } else {
       const ptrdiff_t bytes = task.channels * kSize;
-      ptrdiff_t i = 0;
-      for (; i + kTogether * kBytes <= bytes; i += kTogether * kBytes) {
-        fold_channels<Accumulator, kTogether>(task, window, from + i, to + i, kCount);
-      }
-      for (; i < bytes; i += kBytes) {
-        const ptrdiff_t start = min(i, bytes - kBytes);
-        fold_channels<Accumulator, 1>(task, window, from + start, to + start, kCount);
+      for (ptrdiff_t i = 0; i < bytes; i += kTogether * kBytes) {
+        fold_span<Accumulator, kTogether>(task, window, from + i, to + i,
+                                          min<ptrdiff_t>(bytes - i, kTogether * kBytes));
       }
     }
     if (++index == task.windows_per_image) {
