@@ -6,6 +6,7 @@ namespace {
 struct FloatMath : FromBias {
   using Scalar = float;
   using Sum = F32;
+  using Task = const GemmTask&;  // From a copy, GCC hoists so much that the weights spill.
   static constexpr Word kWord = Word::kFloat;
   static constexpr int kHeaderRows = 1;
   static constexpr int kTemporaries = kIsa == Isa::kScalar ? 1 : 0;

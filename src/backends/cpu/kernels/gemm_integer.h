@@ -23,6 +23,7 @@ template <Word kOfWord>
 struct IntegerMath : FromBias {
   using Scalar = int32_t;
   using Sum = I32;
+  using Task = GemmTask;  // Stores cannot change a copy, so the quantizer is set up only once.
   static constexpr Word kWord = kOfWord;
   static constexpr int kHeaderRows = kIntegerHeaderRows;
 

@@ -23,7 +23,7 @@ struct FromBias {
 // `tiles` tiles of kRows pixels by kVectors vectors of channels, from pixel `first`.
 template <class Math, int kRows, int kVectors>
 void run_tiles(const GemmTask& shared, ptrdiff_t first, ptrdiff_t tiles) {
-  const GemmTask task = shared;  // Stores cannot change a copy, so what follows from it is hoisted.
+  const typename Math::Task task = shared;
   using Sum = typename Math::Sum;
   constexpr ptrdiff_t kRowBytes = kVectors * kBytes;
   // Floats stream in faster than the hardware prefetches them, so between them the tiles of one
@@ -127,8 +127,8 @@ constexpr GemmKernels gemm_kernels() {
   if constexpr (kRegisters == 32) {
     kernels.best_vectors = 3;
     kernels.tiles[1] = kTile<Math, 8, 2>;
-    kernels.tiles[2] = kTile<Math, 7, 3>;
-    kernels.tiles[3] = kTile<Math, 6, 4>;
+    kernels.tiles[2] = kTile<Math, 7 - Math::kTemporaries / 2, 3>;
+    kernels.tiles[3] = kTile<Math, 6 - Math::kTemporaries, 4>;
   } else {
     // The registers left for rows of sums, after the weights and the broadcast input.
     constexpr auto rows = [](int vectors) {
