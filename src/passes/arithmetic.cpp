@@ -34,7 +34,10 @@ bool widens(DType from, DType to) {
   return is_integer(from) && is_integer(to) && (is_unsigned(from) || !is_unsigned(to));
 }
 
-Clamp limits_of(const Unary& op) { return {op.alpha, op.beta}; }
+// A limit of NaN holds nothing back, but Clamp::then() would keep it in place of the next one.
+Clamp limits_of(const Unary& op) {
+  return {std::fmax(op.alpha, -Clamp::kInfinity), std::fmin(op.beta, Clamp::kInfinity)};
+}
 
 }  // namespace
 

@@ -52,6 +52,7 @@ const Case kRewrites[] = {
     {"max-to-clamp", "unary", GRAPH(maximum(scalar_like(x, 0.5), x))},
     {"min-to-clamp", "unary", GRAPH(minimum(relu(x), scalar_like(x, 2)))},
     {"merge-clamps", "unary", GRAPH(clamp(clamp(x, {-3, -1}), {1, 2}))},
+    {"merge-clamps", "unary", GRAPH(relu(clamp(x, {NAN, 2})))},
     {"merge-casts", "cast", GRAPH(cast(cast(x, kF64), kI32))},
     {"merge-bitcasts", "dequantize", GRAPH(dequantize(bitcast(bitcast(bytes(o), kI8), kIn)))},
 
