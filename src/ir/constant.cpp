@@ -10,8 +10,9 @@ static_assert(std::endian::native == std::endian::little, "model files are read 
 // Shapes and scalars are cheaper to compute at once than to describe.
 constexpr size_t kSmallBytes = 1024;
 
-// Bounds the recursion of load(), and the work that shared operands repeat.
-constexpr int kMaxDepth = 10;
+// Bounds the derivations that one load() runs, laid end to end. The depths of operands add up,
+// since an operand that is shared is computed again for each use.
+constexpr int kMaxDepth = 32;
 
 bool is_small(const Type& type) { return type.bytes() <= kSmallBytes; }
 
@@ -60,7 +61,7 @@ std::vector<Constant::Ptr> Constant::derive(const Op& op, const std::vector<Ptr>
   int depth = 1;
   for (const Ptr& operand : operands) {
     small = small && is_small(operand->type());
-    depth = std::max(depth, operand->depth_ + 1);
+    depth = std::min(depth + operand->depth_, kMaxDepth + 1);
   }
   if (small || depth > kMaxDepth || results.size() > 1) {
     std::vector<Ptr> constants;

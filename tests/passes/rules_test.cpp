@@ -245,6 +245,20 @@ TEST(Optimize, DoesNotLoadWeights) {
   EXPECT_EQ(o.operators(), "conv");
 }
 
+TEST(Optimize, FoldsWidelySharedConstantsInBoundedWork) {
+  Optimizer o;
+  int loads = 0;
+  Value x = o.graph->add_constant(Constant::lazy({kF32, {512}}, Digest::unique(), [&] {
+    ++loads;
+    return f32({512}, {7});
+  }));
+  for (int i = 0; i < 5; ++i) x = slice(concat(std::vector(8, x), 0), 0, 1, 512);
+  o.graph->add_output(x);
+  optimize(*o.graph);
+  EXPECT_TRUE(matches(o.graph->outputs()[0].constant()->load(), f32({512}, {7})));
+  EXPECT_LT(loads, 1000);
+}
+
 TEST(Optimize, NamesAFusedNodeAfterItsConvolution) {
   Optimizer o;
   Value x = o.input({1, 2, 4, 4});
