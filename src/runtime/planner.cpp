@@ -33,6 +33,11 @@ Digest StageRequest::key() const {
     const Shape& shape = input.shape();
     key.high += static_cast<uint64_t>(input.dtype());
     key = key.with(std::as_bytes(std::span(shape.begin(), shape.end())));
+    if (const Quantization* q = input.type.element.quantization()) {
+      key = key.with(std::as_bytes(std::span(q->scales)))
+                .with(std::as_bytes(std::span(q->zero_points)))
+                .with(int64_t{q->axis});
+    }
   }
   for (const size_t index : needed) key = key.with(inputs[index].bytes());
   return key;

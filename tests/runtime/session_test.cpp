@@ -30,6 +30,17 @@ struct Positives {
   }
 };
 
+// (x, scale): the same bytes under a scale that only a run knows.
+struct Rescaled {
+  static constexpr std::string_view kName = "rescaled";
+  static constexpr Traits kTraits = {.min_operands = 2};
+
+  static std::vector<Tensor> evaluate(Inputs in, GraphRunner& /*runner*/) {
+    const Element element(in[0].dtype(), in[1].as<float>()[0], 0);
+    return {Tensor::copy_of({in[0].type.with_element(element), in[0].data})};
+  }
+};
+
 TEST(Session, NamesWhatIsWrongWithAnInput) {
   Session session(
       model_of({{DType::kF32, {kUnknownDim, 2}}}, [](Values in) { return std::vector{-in[0]}; }));
@@ -88,6 +99,16 @@ TEST(Session, ResumesPlanningAfterSizesThatDependOnData) {
   EXPECT_THAT([&] { run_with(9); }, fails_with("does not fit"));
   EXPECT_THAT(to_reals(run_with(3)[0]), ElementsAre(4, 6, 8));
   EXPECT_THAT(to_reals(run_with(2)[1]), ElementsAre(3, -6, -9, -12));
+}
+
+TEST(Session, PlansAnewForAnotherQuantization) {
+  Session session(model_of({{DType::kI8, {1}}, {DType::kF32, {}}}, [](Values in) {
+    return std::vector{emit(ops::Dequantize{}, {emit(Rescaled{}, {in[0], in[1]})})};
+  }));
+  for (const double scale : {1, 2, 1}) {
+    EXPECT_THAT(to_reals(session.run({integers(DType::kI8, {1}, {3}), f32({}, {scale})})[0]),
+                ElementsAre(3 * scale));
+  }
 }
 
 TEST(Session, CarriesStateUntilReset) {
