@@ -15,10 +15,13 @@ size_t padded_size(const Block& block) { return round_up(block.size, kAlignment)
 // The blocks placed so far, indexed by step so that finding rivals does not scan them all.
 class Placement {
  public:
-  explicit Placement(int steps) : alive_(steps), starting_(steps) {}
+  explicit Placement(int steps) : alive_(2 * static_cast<size_t>(steps)), starting_(steps) {}
 
   void place(Block& block) {
-    std::vector<const Block*> rivals = alive_[block.first_step];
+    std::vector<const Block*> rivals;
+    for (size_t span = leaf(block.first_step); span > 0; span /= 2) {
+      rivals.insert(rivals.end(), alive_[span].begin(), alive_[span].end());
+    }
     for (int step = block.first_step + 1; step <= block.last_step; ++step) {
       rivals.insert(rivals.end(), starting_[step].begin(), starting_[step].end());
     }
@@ -40,25 +43,33 @@ class Placement {
             "the model needs more memory than this machine can address");
 
     starting_[block.first_step].push_back(&block);
-    for (int step = block.first_step; step <= block.last_step; ++step) {
-      alive_[step].push_back(&block);
+    for (size_t low = leaf(block.first_step), high = leaf(block.last_step + 1); low < high;
+         low /= 2, high /= 2) {
+      if (low % 2 == 1) alive_[low++].push_back(&block);
+      if (high % 2 == 1) alive_[--high].push_back(&block);
     }
   }
 
   ArenaSize size() const {
     ArenaSize size;
-    for (const std::vector<const Block*>& blocks : alive_) {
-      size_t live = 0;
-      for (const Block* block : blocks) {
+    std::vector<size_t> freed(starting_.size());
+    size_t live = 0;
+    for (size_t step = 0; step < starting_.size(); ++step) {
+      for (const Block* block : starting_[step]) {
         live += padded_size(*block);
+        freed[block->last_step] += padded_size(*block);
         size.bytes = std::max(size.bytes, block->offset + padded_size(*block));
       }
       size.peak_live_bytes = std::max(size.peak_live_bytes, live);
+      live -= freed[step];
     }
     return size;
   }
 
  private:
+  size_t leaf(int step) const { return starting_.size() + static_cast<size_t>(step); }
+
+  // A segment tree over the steps, so that a long life takes a few entries, not one a step.
   std::vector<std::vector<const Block*>> alive_;
   std::vector<std::vector<const Block*>> starting_;
 };

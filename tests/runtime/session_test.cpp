@@ -148,6 +148,14 @@ TEST(Session, ClonesRunSideBySide) {
   }
 }
 
+TEST(Arena, TakesLongLivesInLongGraphs) {
+  std::vector<Block> blocks(2000, {64, 0, 500'000});
+  blocks.push_back({64, 500'001, 500'001});
+  const ArenaSize size = place_blocks(blocks);
+  EXPECT_EQ(size.bytes, 2000 * 64);
+  EXPECT_EQ(size.peak_live_bytes, 2000 * 64);
+}
+
 TEST(Arena, NeverOverlapsBlocksThatAreAliveTogether) {
   Random random(1);
   std::vector<Block> blocks;
