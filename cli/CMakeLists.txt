@@ -12,6 +12,7 @@ add_executable(twite_cli ${sources})
 set_target_properties(twite_cli PROPERTIES
   OUTPUT_NAME twite RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_options(twite_cli PRIVATE ${TWITE_COLD_OPTIONS})
+target_precompile_headers(twite_cli PRIVATE ${TWITE_COMMON_HEADERS})
 target_include_directories(twite_cli PRIVATE .)
 target_link_libraries(twite_cli PRIVATE twite twite_cli11 twite_json twite_stb)
 
@@ -22,7 +23,8 @@ if(TWITE_WITH_SOUND)
     message(FATAL_ERROR "libsndfile is missing: apt-get install libsndfile1-dev")
   endif()
   target_link_libraries(twite_cli PRIVATE twite_sndfile ${TWITE_SNDFILE})
-  set_source_files_properties(files/sound.cpp PROPERTIES COMPILE_DEFINITIONS TWITE_WITH_SOUND)
+  set_source_files_properties(files/sound.cpp PROPERTIES
+    COMPILE_DEFINITIONS TWITE_WITH_SOUND SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 install(TARGETS twite_cli)

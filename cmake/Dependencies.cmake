@@ -27,6 +27,10 @@ endif()
 # time and keeps the library small.
 set(TWITE_COLD_OPTIONS $<$<CONFIG:Release>:-Os>)
 
+# Parsing these is half the work of compiling a typical source, so they are precompiled.
+set(TWITE_COMMON_HEADERS
+  <algorithm> <array> <cmath> <map> <numeric> <unordered_map> <unordered_set> <twite/graph.h>)
+
 find_program(TWITE_CCACHE ccache)
 if(TWITE_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${TWITE_CCACHE})

@@ -1,9 +1,8 @@
 file(GLOB hot_sources CONFIGURE_DEPENDS
   base/*.cpp ops/*.cpp runtime/*.cpp backends/*.cpp backends/reference/*.cpp)
 file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS ir/*.cpp formats/*.cpp passes/*.cpp)
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS "${TWITE_COLD_OPTIONS}")
 set_source_files_properties(runtime/version.cpp PROPERTIES
-  COMPILE_DEFINITIONS TWITE_VERSION="${PROJECT_VERSION}")
+  COMPILE_DEFINITIONS TWITE_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(GLOB_RECURSE schemas CONFIGURE_DEPENDS formats/*.fbs)
@@ -16,12 +15,19 @@ foreach(schema IN LISTS schemas)
   list(APPEND schema_headers ${generated}/${name}_generated.h)
 endforeach()
 
-add_library(twite STATIC ${hot_sources} ${cold_sources} ${schema_headers})
+add_library(twite_cold OBJECT ${cold_sources} ${schema_headers})
+target_compile_options(twite_cold PRIVATE ${TWITE_COLD_OPTIONS})
+target_include_directories(twite_cold SYSTEM PRIVATE ${generated})
+
+add_library(twite STATIC ${hot_sources} $<TARGET_OBJECTS:twite_cold>)
 add_library(twite::twite ALIAS twite)
-target_compile_features(twite PUBLIC cxx_std_20)
-target_include_directories(twite PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_include_directories(twite SYSTEM PRIVATE ${generated})
-target_link_libraries(twite PRIVATE
-  Threads::Threads twite_flatbuffers twite_fmt twite_json twite_protozero twite_xxhash)
+
+foreach(target IN ITEMS twite twite_cold)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+  target_precompile_headers(${target} PRIVATE ${TWITE_COMMON_HEADERS})
+  target_link_libraries(${target} PRIVATE
+    Threads::Threads twite_flatbuffers twite_fmt twite_json twite_protozero twite_xxhash)
+endforeach()
 
 add_subdirectory(backends/cpu)
