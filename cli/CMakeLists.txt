@@ -14,7 +14,7 @@ set_target_properties(twite_cli PROPERTIES
 target_compile_options(twite_cli PRIVATE ${TWITE_COLD_OPTIONS})
 target_precompile_headers(twite_cli PRIVATE ${TWITE_COMMON_HEADERS})
 target_include_directories(twite_cli PRIVATE .)
-target_link_libraries(twite_cli PRIVATE twite twite_cli11 twite_json twite_stb)
+target_link_libraries(twite_cli PRIVATE twite twite_cli11 twite_json twite_stb twite_zip)
 
 if(TWITE_WITH_SOUND)
   twite_find_headers(twite_sndfile sndfile.h libsndfile1-dev)
