@@ -37,7 +37,7 @@ void print_section(std::string_view title, const Table& table) {
 
 Table tensor_table(const std::vector<TensorInfo>& tensors) {
   Table table("lll");
-  for (const auto& [name, type, default_shape] : tensors) {
+  for (const auto& [name, type, default_shape, metadata] : tensors) {
     std::string details;
     if (type.element.per_axis()) {
       details = formatted("quantized along axis {}  ", type.element.quantization()->axis);

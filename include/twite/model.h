@@ -12,11 +12,20 @@
 
 namespace twite {
 
+// What a model's author says about an input or an output. Running the model does not apply it.
+struct TensorMetadata {
+  // The input expects (x - mean) / deviation. Each has one number, one a channel, or none.
+  std::vector<float> mean;
+  std::vector<float> deviation;
+  std::string labels_file;  // Names the last axis. It is in the zip appended to the model's file.
+};
+
 // An input or output as the model declares it.
 struct TensorInfo {
   std::string name;
   Type type;            // Dimensions that may vary are kUnknownDim.
   Shape default_shape;  // The same, with the sizes that the file suggests for those, if it does.
+  TensorMetadata metadata;
 };
 
 // A layer that Twite cannot run, and why.

@@ -24,9 +24,9 @@ std::string name_of(const schema::OperatorCode& code) {
 }
 
 const Lowering& lowering_of(const schema::OperatorCode& code) {
-  if (const Lowering* lowering = Lowering::find(code_of(code))) return *lowering;
-  if (code_of(code) != Code::CUSTOM) unsupported("this operator is not supported");
   const std::string name = text(code.custom_code());
+  if (const Lowering* lowering = Lowering::find(code_of(code), name)) return *lowering;
+  if (code_of(code) != Code::CUSTOM) unsupported("this operator is not supported");
   if (name == "edgetpu-custom-op") {
     unsupported("the file was compiled for the Edge TPU; Twite runs the uncompiled model");
   }

@@ -57,11 +57,12 @@ Clamp Operation::clamp_of(schema::ActivationFunctionType activation) {
   }
 }
 
-const Lowering* Lowering::find(Code code) {
-  for (Family family :
-       {elementwise_family(), indexing_family(), layer_family(), movement_family()}) {
+const Lowering* Lowering::find(Code code, std::string_view custom_name) {
+  for (Family family : {custom_family(), elementwise_family(), indexing_family(), layer_family(),
+                        movement_family()}) {
     for (const Lowering& lowering : family) {
-      if (lowering.code_ == code) return &lowering;
+      if (lowering.code_ != code) continue;
+      if (code != Code::CUSTOM || lowering.custom_name_ == custom_name) return &lowering;
     }
   }
   return nullptr;

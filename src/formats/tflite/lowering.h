@@ -56,20 +56,26 @@ class Lowering {
   constexpr Lowering(Code code, Value (*lower)(const Operation&)) : code_(code), one_(lower) {}
   constexpr Lowering(Code code, std::vector<Value> (*lower)(const Operation&))
       : code_(code), many_(lower) {}
+  template <class Function>
+  constexpr Lowering(std::string_view custom_name, Function lower) : Lowering(Code::CUSTOM, lower) {
+    custom_name_ = custom_name;
+  }
 
-  static const Lowering* find(Code code);  // Null if there is none.
+  static const Lowering* find(Code code, std::string_view custom_name = {});  // Null if none.
 
   // The results get the quantization that the file declares, with their stored numbers unchanged.
   std::vector<Value> operator()(const Operation& op) const;
 
  private:
   Code code_;
+  std::string_view custom_name_;
   Value (*one_)(const Operation&) = nullptr;
   std::vector<Value> (*many_)(const Operation&) = nullptr;
 };
 
 using Family = std::span<const Lowering>;
 
+Family custom_family();
 Family elementwise_family();
 Family indexing_family();
 Family layer_family();
