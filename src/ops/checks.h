@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "twite/error.h"
 #include "twite/type.h"
 
 namespace twite {
@@ -17,5 +18,12 @@ void require_number(const Element& element, bool plain_integers = false);
 Element requantized(const Element& input, const std::optional<Element>& output);
 
 void require_axis(int64_t axis, const Type& type);  // Attributes never count from the end.
+
+// An index from data, which may count from the end, as one in [0, size).
+inline int64_t checked_index(int64_t index, int64_t size) {
+  require(index >= -size && index < size, "index {} is out of range for an axis of {}", index,
+          size);
+  return index < 0 ? index + size : index;
+}
 
 }  // namespace twite

@@ -28,7 +28,7 @@ Type infer_convolution(const Convolution& op, Types in) {
               input.back() == checked_mul(weights.back(), op.groups),
           "weights of {} in {} groups do not suit {} input channels", weights, op.groups,
           input.back());
-  return {product_element(in, 0, op.output),
+  return {product_element(in, 0, op.clamp, op.output),
           Shape{input[0]}.joined(geometry.output()).joined({weights[0]})};
 }
 

@@ -35,9 +35,7 @@ void Gather::reference(Inputs in, Outputs out) const {
   for (int64_t outer = 0; outer < lines.outer; ++outer) {
     if (outer % per_batch == 0) load(in[1], {outer / per_batch * std::ssize(indices)}, indices);
     for (const int64_t index : indices) {
-      require(index >= -lines.length && index < lines.length,
-              "index {} is out of range for an axis of {}", index, lines.length);
-      const int64_t row = outer * lines.length + (index < 0 ? index + lines.length : index);
+      const int64_t row = outer * lines.length + checked_index(index, lines.length);
       target = std::copy_n(data + row * block, block, target);
     }
   }

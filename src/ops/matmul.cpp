@@ -23,7 +23,7 @@ Type MatMul::infer(Types in) const {
   const int column_axis = b.size() - (transpose_b ? 2 : 1);
   require(a.size() >= 2 && b.size() >= 2 && a.back() == b[b.size() - (transpose_b ? 1 : 2)],
           "{} cannot be multiplied by {}{}", a, b, transpose_b ? " transposed" : "");
-  return {product_element(in, column_axis, output),
+  return {product_element(in, column_axis, clamp, output),
           broadcast_shapes(batch_of(a), batch_of(b)).joined({a[a.size() - 2], b[column_axis]})};
 }
 

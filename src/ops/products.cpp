@@ -5,7 +5,8 @@
 
 namespace twite {
 
-Element product_element(Types in, int channel_axis, const std::optional<Element>& output) {
+Element product_element(Types in, int channel_axis, const Clamp& clamp,
+                        const std::optional<Element>& output) {
   const Element& input = in[0].element;
   const Element& weights = in[1].element;
   Element result = output.value_or(input);
@@ -23,6 +24,9 @@ Element product_element(Types in, int channel_axis, const std::optional<Element>
       unsupported("an integer product cannot give {}", result);
     }
     require_number(result, true);
+    if (clamp != Clamp{} && is_integer(result.dtype()) && !result.is_quantized()) {
+      unsupported("it cannot clamp plain integers");
+    }
   }
   if (in.size() > 2) {
     const int64_t channels = in[1].shape[channel_axis];
@@ -56,11 +60,9 @@ void finish_channel(std::span<int64_t> sums, int64_t channel, const Clamp& clamp
     }
     return;
   }
-  if (result.is_quantized() || clamp != Clamp{}) {
+  if (result.is_quantized()) {
     const Quantizer quantizer(result, clamp);
-    for (int64_t& sum : sums) {
-      sum = quantizer(result.is_quantized() ? scaled(sum) : static_cast<double>(sum));
-    }
+    for (int64_t& sum : sums) sum = quantizer(scaled(sum));
   }
   store(sums, out, run);
 }

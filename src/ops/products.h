@@ -12,7 +12,8 @@ namespace twite {
 
 // Checks (input, weights, bias if any), whose output channels run along `channel_axis` of the
 // weights, and returns the element type of the result.
-Element product_element(Types in, int channel_axis, const std::optional<Element>& output);
+Element product_element(Types in, int channel_axis, const Clamp& clamp,
+                        const std::optional<Element>& output);
 
 // Loads stored numbers less the zero point of `channel`.
 template <class T>

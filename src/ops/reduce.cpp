@@ -6,6 +6,7 @@
 
 #include "base/scratch.h"
 #include "ops/checks.h"
+#include "ops/ordering.h"
 #include "ops/quantized.h"
 #include "ops/rows.h"
 #include "twite/ops/movement.h"
@@ -17,13 +18,10 @@ namespace {
 using enum Reduce::Function;
 
 // Whether `a` wins over `b` as the largest or the smallest. NaN wins over every number.
-bool beats(double a, double b, bool largest, DType /*dtype*/) {
-  return (largest ? a > b : a < b) || (std::isnan(a) && !std::isnan(b));
-}
-
-bool beats(int64_t a, int64_t b, bool largest, DType dtype) {
-  if (!largest) std::swap(a, b);
-  return is_unsigned(dtype) ? static_cast<uint64_t>(a) > static_cast<uint64_t>(b) : a > b;
+template <class T>
+bool beats(T a, T b, bool largest, DType dtype) {
+  if (std::isnan(a) || std::isnan(b)) return !std::isnan(b);
+  return largest ? is_above(a, b, dtype) : is_above(b, a, dtype);
 }
 
 template <class T>
