@@ -15,11 +15,15 @@ struct OptimizeOptions {
   std::function<void(std::string_view pass, const Graph& graph)> after_pass;
   std::function<void(std::string_view rule, const Node& node, std::string_view why)> on_decline;
   std::function<void(std::string_view rule, const Node& node)> on_rewrite;
-  std::vector<Rule> rules;  // The caller's own, tried before the others in "simplify" and "fuse".
 };
 
 // Rewrites the static nodes of `graph`. Its inputs and outputs keep their order and types.
 void optimize(Graph& graph, const OptimizeOptions& options = {});
+
+// Adds a pass to every optimisation from now on, in place of any added under the same name. These
+// passes run in order before the built-in ones, once for each plan and on any thread. They may meet
+// only a part of a model whose sizes depend on data, and must keep its input and output types.
+void register_pass(std::string name, std::function<void(Graph&)> pass);
 
 std::vector<std::string> pass_names();  // In the order in which they run.
 std::vector<std::string> rule_names();

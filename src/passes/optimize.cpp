@@ -1,5 +1,6 @@
 // The order of the passes.
 #include <algorithm>
+#include <mutex>
 
 #include "passes/rules.h"
 #include "twite/passes.h"
@@ -47,9 +48,7 @@ struct Context {
 
   void remove_dead() const { graph.erase_unused(); }
   void remove_common() const { passes::remove_common(graph); }
-  void simplify() const {
-    apply({&options.rules, &rules.movement, &rules.activations, &rules.arithmetic});
-  }
+  void simplify() const { apply({&rules.movement, &rules.activations, &rules.arithmetic}); }
   void layout() const {
     passes::remove_common(graph);
     for (int round = 0; round < kMaxLayoutRounds && passes::move_transposes(graph); ++round) {
@@ -59,7 +58,7 @@ struct Context {
     apply({&rules.movement, &rules.sinking});
   }
   void fuse() const {
-    apply({&options.rules, &rules.movement, &rules.activations, &rules.arithmetic, &rules.fusion,
+    apply({&rules.movement, &rules.activations, &rules.arithmetic, &rules.fusion,
            &rules.quantization, &rules.sinking});
   }
   void tabulate() const { apply({&rules.tables}); }
@@ -82,11 +81,56 @@ constexpr Pass kPasses[] = {
     {"fold-constants", &Context::fold_constants},
 };
 
+struct RegisteredPass {
+  std::string name;
+  std::function<void(Graph&)> run;
+};
+
+class Registry {
+ public:
+  static Registry& instance() {
+    static Registry registry;
+    return registry;
+  }
+
+  void add(RegisteredPass pass) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(passes_, [&](const RegisteredPass& old) { return old.name == pass.name; });
+    passes_.push_back(std::move(pass));
+  }
+
+  std::vector<RegisteredPass> passes() {
+    const std::scoped_lock lock(mutex_);
+    return passes_;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<RegisteredPass> passes_;
+};
+
+std::vector<Type> boundary_of(const Graph& graph) {
+  std::vector<Type> types;
+  for (const Value input : graph.inputs()) types.push_back(input.type());
+  for (const Value output : graph.outputs()) types.push_back(output.type());
+  return types;
+}
+
+// Kernels trust the graph, so a pass from outside is checked.
+void run_checked(const RegisteredPass& pass, Graph& graph) {
+  try {
+    const std::vector<Type> boundary = boundary_of(graph);
+    pass.run(graph);
+    verify(graph);
+    require(boundary_of(graph) == boundary, "it changed the graph's inputs or outputs");
+  } catch (const Error&) {
+    rethrow_within(formatted("pass {}", in_quotes(pass.name)));
+  }
+}
+
 void check_names(const OptimizeOptions& options) {
   for (const std::string& name : options.disabled) {
-    const bool is_own = std::any_of(options.rules.begin(), options.rules.end(),
-                                    [&](const Rule& rule) { return rule.name == name; });
-    require(name == "all" || is_own || contains(pass_names(), name) || contains(rule_names(), name),
+    require(name == "all" || contains(pass_names(), name) || contains(rule_names(), name),
             "there is no pass or rule named {}", in_quotes(name));
   }
 }
@@ -97,15 +141,24 @@ void optimize(Graph& graph, const OptimizeOptions& options) {
   check_names(options);
   if (contains(options.disabled, "all")) return;
   const Context context{graph, options};
-  for (const Pass& pass : kPasses) {
-    if (contains(options.disabled, pass.name)) continue;
-    (context.*pass.run)();
-    if (options.after_pass) options.after_pass(pass.name, graph);
+  const auto run = [&](std::string_view name, const std::function<void()>& pass) {
+    if (contains(options.disabled, name)) return;
+    pass();
+    if (options.after_pass) options.after_pass(name, graph);
+  };
+  for (const RegisteredPass& pass : Registry::instance().passes()) {
+    run(pass.name, [&] { run_checked(pass, graph); });
   }
+  for (const Pass& pass : kPasses) run(pass.name, [&] { (context.*pass.run)(); });
+}
+
+void register_pass(std::string name, std::function<void(Graph&)> pass) {
+  Registry::instance().add({std::move(name), std::move(pass)});
 }
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
+  for (RegisteredPass& pass : Registry::instance().passes()) names.push_back(std::move(pass.name));
   for (const Pass& pass : kPasses) names.emplace_back(pass.name);
   return names;
 }

@@ -10,6 +10,11 @@
 
 namespace twite::testing {
 
+inline Value resized(Value x, int axis, int64_t size,
+                     ops::Resize::Mode mode = ops::Resize::Mode::kLinear) {
+  return emit(ops::Resize{{ops::Resize::Axis::half_pixel(axis, x.dim(axis), size)}, mode}, {x});
+}
+
 class Optimizer {
  public:
   explicit Optimizer(uint64_t seed = 1) : random(seed) {}
@@ -34,7 +39,6 @@ class Optimizer {
   // Makes these the outputs, and runs the graph before and after optimising it.
   void run(const std::vector<Value>& outputs) {
     for (Value output : outputs) graph->add_output(output);
-    std::vector<Tensor> inputs;
     for (Value x : graph->inputs()) {
       inputs.push_back(is_float(x.dtype()) ? random.tensor(x.type(), -4, 4)
                                            : random.tensor(x.type()));
@@ -80,6 +84,7 @@ class Optimizer {
   std::map<std::string, int> fired;
   std::map<std::string, std::string> reasons;
   std::string original;
+  std::vector<Tensor> inputs;
   std::vector<Tensor> before;
   std::vector<Tensor> after;
 };

@@ -225,14 +225,18 @@ TEST(Optimize, RemovesDeadCommonAndConstantCode) {
   EXPECT_EQ(o.operators(), "binary unary");
 }
 
-TEST(Optimize, AppliesTheCallersRules) {
-  Optimizer o;
+TEST(Optimize, RunsAndChecksRegisteredPasses) {
   const Pattern x;
-  o.options.rules = {
-      rule("fuse-rsqrt", 1 / unary(kSqrt, x), [=](Match& m) { return rsqrt(m[x]); })};
+  const Rule fuse = rule("fuse-rsqrt", 1 / unary(kSqrt, x), [=](Match& m) { return rsqrt(m[x]); });
+  register_pass("own", [=](Graph& graph) { apply_rules(graph, {&fuse, 1}); });
+  Optimizer o;
   const Value positive = exp(o.input({4}));
   o.check({scalar_like(positive, 1) / sqrt(positive)});
   EXPECT_EQ(o.operators(), "unary unary");
+
+  register_pass("own", [](Graph& graph) { graph.add_output(graph.inputs()[0]); });
+  EXPECT_THAT([&] { optimize(*o.graph); }, fails_with(R"(pass "own": it changed)"));
+  register_pass("own", [](Graph& /*graph*/) {});
 }
 
 TEST(Optimize, DoesNotLoadWeights) {

@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_compile_options(${name} PRIVATE ${TWITE_COLD_OPTIONS})
+  target_link_libraries(${name} PRIVATE twite::twite)
+endforeach()

@@ -1,0 +1,8 @@
+// The whole C++ API. To run models, twite/session.h is enough.
+#pragma once
+
+#include "twite/algebra.h"
+#include "twite/ops.h"
+#include "twite/passes.h"
+#include "twite/registry.h"
+#include "twite/session.h"
