@@ -22,6 +22,20 @@ def corpus():
 
 
 @pytest.fixture(scope="session")
+def hub():
+    """Downloads a file of a Hugging Face repository, and returns its path. Skips if it cannot."""
+    from huggingface_hub import errors, hf_hub_download
+
+    def download(repository, name):
+        try:
+            return Path(hf_hub_download(repository, name))
+        except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
+            pytest.skip(f"the hub is unreachable or withholds {repository}/{name}: {error}")
+
+    return download
+
+
+@pytest.fixture(scope="session")
 def command():
     """The path of the twite command that was built or installed with the imported package."""
     folders = [Path(twite.__file__).parents[2], Path(sys.executable).parent]

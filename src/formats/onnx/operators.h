@@ -67,6 +67,7 @@ class Operators {
 std::string qualified_name(const proto::Node& node);
 
 // The families, one file each in lower/.
+void add_attention(Operators& table);
 void add_constants(Operators& table);
 void add_control(Operators& table);
 void add_elementwise(Operators& table);
@@ -75,9 +76,12 @@ void add_movement(Operators& table);
 void add_normalizations(Operators& table);
 void add_products(Operators& table);
 void add_quantization(Operators& table);
+void add_random(Operators& table);
 void add_reductions(Operators& table);
 void add_resizing(Operators& table);
 void add_sampling(Operators& table);
+void add_scattering(Operators& table);
+void add_searching(Operators& table);
 void add_windows(Operators& table);
 
 }  // namespace twite::onnx

@@ -1,8 +1,8 @@
 // What the lowerings of several families share.
 #pragma once
 
+#include "formats/builders.h"
 #include "formats/onnx/operators.h"
-#include "twite/ops.h"
 
 namespace twite::onnx {
 
@@ -26,19 +26,16 @@ class ListArgument {
 // Distinct axes in [0, rank), in the given order. None means all.
 Dims axes_or_all(const Dims& axes, int rank);
 
-Value integers(Graph& graph, const Shape& shape, std::span<const int64_t> values);
-
-// 0, step, 2 * step, ... as int64 along `axis`, in a shape of `rank` axes that are otherwise 1.
-Value iota(Graph& graph, int64_t size, int axis = 0, int rank = 1, int64_t step = 1);
-
-// 16-bit floats as f32, for operators of several steps, which should round only once.
-Value widen(Value x);
+// The type that an attribute names, or `fallback` if it names none.
+inline DType first_known(DType named, DType fallback) {
+  return named == DType::kUnknown ? fallback : named;
+}
 
 // Appends unit axes, so that a per-channel `x` broadcasts against a channels-first `like`.
 Value per_channel(Value x, Value like);
 
-Value compare(Relation relation, Value a, double b);
-Value gather(Value data, Value indices, int axis = 0, int batch_dims = 0);
+// Where the elements that GatherElements picks lie in the flattened data.
+Value element_offsets(const Shape& data, Value indices, int axis);
 Value gather_elements(Value data, Value indices, int axis);
 
 Window read_window(Call& call);

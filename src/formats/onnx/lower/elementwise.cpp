@@ -116,17 +116,6 @@ Lowering cast_to(Call& call) {
   };
 }
 
-Lowering dropout(Call& call) {
-  call.ignore({"ratio", "seed"});
-  return [has_bool_mask = call.opset() >= 10](In in) -> Out {
-    if (in[2] && known_integer(in[2]) != 0 && (!in[1] || known_real(in[1]) != 0)) {
-      unsupported("training mode is not supported");
-    }
-    const Value one = cast(scalar_like(in[0], 1), has_bool_mask ? DType::kBool : in[0].dtype());
-    return {in[0], broadcast(one, in[0].shape())};
-  };
-}
-
 constexpr std::pair<std::string_view, Fn> kUnary[] = {{"Abs", Fn::kAbs},
                                                       {"Acos", Fn::kAcos},
                                                       {"Acosh", Fn::kAcosh},
@@ -221,7 +210,6 @@ void add_elementwise(Operators& table) {
   });
   table.add("Cast", 1, cast_to);
   table.add("CastLike", 2, cast_to);
-  table.add("Dropout", {3, 2}, dropout);
   table.add("Expm1", 1, [](Call&) { return formula(expm1); });
   table.add("IsInf", 1, is_inf);
   table.add("IsNaN", 1, [](In in) { return compare(Relation::kNotEqual, in[0], in[0]); });

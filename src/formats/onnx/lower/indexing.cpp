@@ -77,18 +77,21 @@ Lowering reverse_sequence(Call& call) {
 
 }  // namespace
 
-Value gather_elements(Value data, Value indices, int axis) {
-  const int rank = data.rank();
+Value element_offsets(const Shape& data, Value indices, int axis) {
+  const int rank = data.size();
   require(indices.rank() == rank, "data and indices differ in rank");
-  const Dims strides = strides_of(data.shape());
-  Value flat = offsets(indices, data.dim(axis), strides[axis]);
+  const Dims strides = strides_of(data);
+  Value flat = offsets(indices, data[axis], strides[axis]);
   for (int i = 0; i < rank; ++i) {
     if (i == axis) continue;
-    require(indices.dim(i) <= data.dim(i), "indices {} exceed data {}", indices.shape(),
-            data.shape());
-    if (indices.dim(i) > 1) flat = flat + iota(data.graph(), indices.dim(i), i, rank, strides[i]);
+    require(indices.dim(i) <= data[i], "indices {} exceed data {}", indices.shape(), data);
+    if (indices.dim(i) > 1) flat = flat + iota(flat.graph(), indices.dim(i), i, rank, strides[i]);
   }
-  return gather(reshape(data, {data.shape().product()}), flat);
+  return flat;
+}
+
+Value gather_elements(Value data, Value indices, int axis) {
+  return gather(reshape(data, {-1}), element_offsets(data.shape(), indices, axis));
 }
 
 void add_indexing(Operators& table) {

@@ -66,10 +66,6 @@ Value to_stored(Value scaled, Value zero_point, DType dtype) {
   return cast(zero_point ? rounded + cast(zero_point, rounded.dtype()) : rounded, dtype);
 }
 
-DType first_known(DType preferred, DType fallback) {
-  return preferred == DType::kUnknown ? fallback : preferred;
-}
-
 Lowering quantize_linear(Call& call) {
   call.ignore({"saturate"});  // It concerns 8-bit floats.
   return [grain = Granularity(call), output = call.dtype("output_dtype"),
