@@ -86,8 +86,8 @@ Value normalize_rows(Value x) {
 
 RecurrentResult lstm(const Sequence& sequence, Value cell, const LstmVariant& v) {
   const bool usual = !v.gate && !v.candidate && !v.output && v.gate_clamp == Clamp{} &&
-                     !v.coupled && !v.peepholes && !v.norm_scales && !v.norm_biases && !v.project &&
-                     !v.round_cell;
+                     !v.coupled && !v.coupled_to_input && !v.peepholes && !v.norm_scales &&
+                     !v.norm_biases && !v.project && !v.round_cell;
   if (usual && suits_one_operator(sequence)) {
     const std::vector<Value> results =
         cell.graph().add(ops::Lstm{sequence.reverse, v.cell_clamp},
@@ -103,9 +103,12 @@ RecurrentResult lstm(const Sequence& sequence, Value cell, const LstmVariant& v)
       if (v.norm_biases) x = x + part(v.norm_biases, 0, index, 4);
       return clamp(x, v.gate_clamp);
     };
-    const Value forget = apply_or(v.gate, sigmoid, argument(1, state[1], 1));
-    const Value input =
-        v.coupled ? 1 - forget : apply_or(v.gate, sigmoid, argument(0, state[1], 0));
+    const auto gate = [&](int64_t i) {
+      return apply_or(v.gate, sigmoid, argument(i, state[1], i));
+    };
+    Value input = gate(0);
+    const Value forget = v.coupled_to_input ? 1 - input : gate(1);
+    if (v.coupled) input = 1 - forget;
     const Value candidate = apply_or(v.candidate, tanh, argument(2, {}, 0));
     const Value kept = forget * state[1];
     Value next = clamp(kept + input * candidate, v.cell_clamp);

@@ -74,6 +74,7 @@ struct LstmVariant {
   Value norm_biases;     // from here instead of from `projected`.
   Activation project;    // Applied to each hidden state: a projection, a rounding, or both.
   Activation round_cell;
+  bool coupled_to_input = false;  // The forget gate is one minus the input gate.
 };
 
 struct GruVariant {

@@ -61,11 +61,18 @@ std::string_view Call::text(std::string_view name, std::optional<std::string_vie
 }
 
 Constant::Ptr Call::tensor(std::string_view name) {
-  return to_constant(single(name, &Attribute::tensors, {}), scope_.source());
+  return scope_.tensors().constant(single(name, &Attribute::tensors, {}));
 }
 
 std::shared_ptr<const Graph> Call::subgraph(std::string_view name) {
-  return scope_.subgraph(node_, single(name, &Attribute::graphs, {}));
+  return scope_.subgraph(node_, graph(name));
+}
+
+const proto::Graph& Call::graph(std::string_view name) {
+  const auto* graphs = list(name, &Attribute::graphs);
+  require(graphs != nullptr, "attribute {} is missing", in_quotes(name));
+  require(graphs->size() == 1, "attribute {} must hold one value", in_quotes(name));
+  return graphs->front();
 }
 
 DType Call::dtype(std::string_view name) {
@@ -81,6 +88,11 @@ std::vector<int64_t> Call::integers(std::string_view name) {
 std::vector<float> Call::reals(std::string_view name) {
   const auto* values = list(name, &Attribute::reals);
   return values != nullptr ? *values : std::vector<float>();
+}
+
+proto::Names Call::texts(std::string_view name) {
+  const auto* values = list(name, &Attribute::strings);
+  return values != nullptr ? *values : proto::Names();
 }
 
 int Call::position(std::string_view name, std::initializer_list<std::string_view> options) {

@@ -19,6 +19,8 @@ class Call {
   Call(const proto::Node& node, const Scope& scope);
 
   int64_t opset() const;
+  int num_inputs() const { return static_cast<int>(node_.inputs.size()); }
+  bool has_input(int index) const { return index < num_inputs() && !node_.inputs[index].empty(); }
   int num_outputs() const { return static_cast<int>(node_.outputs.size()); }
   bool has(std::string_view name) const;
 
@@ -28,11 +30,13 @@ class Call {
   std::string_view text(std::string_view name, std::optional<std::string_view> fallback = {});
   Constant::Ptr tensor(std::string_view name);
   std::shared_ptr<const Graph> subgraph(std::string_view name);  // See Scope::subgraph.
+  const proto::Graph& graph(std::string_view name);              // As the file declares it.
   DType dtype(std::string_view name);                            // Unknown if absent or zero.
 
   // Lists are empty if absent.
   std::vector<int64_t> integers(std::string_view name);
   std::vector<float> reals(std::string_view name);
+  proto::Names texts(std::string_view name);
   Dims dims(std::string_view name) { return Dims(integers(name)); }
 
   // The position of a string among `options`, as a T. The first is the default.

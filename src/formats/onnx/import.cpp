@@ -11,7 +11,7 @@ TensorInfo describe(const proto::ValueInfo& value, const std::string& role, Mode
   TensorInfo info{std::string(value.name), Type::unknown()};
   const Layer layer{info.name, role};
   try {
-    if (role == "input" || value.data_type != 0) info.type = to_type(value);
+    if (role == "input" || !value.is_tensor || value.data_type != 0) info.type = to_type(value);
   } catch (const Unsupported& error) {
     model.blockers.push_back({layer, error.what()});
   } catch (const Error&) {
@@ -35,7 +35,8 @@ bool recognizes(std::span<const std::byte> file) {
 Model import(const Source& source, const LoadOptions& options) {
   const proto::Model file = proto::parse(source.file.bytes);
   Importer importer("onnx", options);
-  Scope scope(importer, source, file.opsets, importer.graph(), file.graph);
+  Scope::Context context{importer, Tensors(source), Functions(file.functions)};
+  Scope scope(context, file);
   for (const proto::ValueInfo& input : file.graph.inputs) {
     if (scope.has(input.name)) continue;  // Older writers list their weights as inputs too.
     scope.define(input.name, importer.add_input(describe(input, "input", importer.model())));

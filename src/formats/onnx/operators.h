@@ -77,11 +77,13 @@ void add_normalizations(Operators& table);
 void add_products(Operators& table);
 void add_quantization(Operators& table);
 void add_random(Operators& table);
+void add_recurrent(Operators& table);
 void add_reductions(Operators& table);
 void add_resizing(Operators& table);
 void add_sampling(Operators& table);
 void add_scattering(Operators& table);
 void add_searching(Operators& table);
+void add_sequences(Operators& table);
 void add_windows(Operators& table);
 
 }  // namespace twite::onnx

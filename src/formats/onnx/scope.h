@@ -6,21 +6,31 @@
 #include <unordered_map>
 
 #include "formats/importer.h"
+#include "formats/onnx/functions.h"
 #include "formats/onnx/proto.h"
+#include "formats/onnx/tensors.h"
 
 namespace twite::onnx {
 
 class Scope {
  public:
-  Scope(Importer& importer, const Source& source, std::span<const proto::Opset> opsets,
-        Graph& graph, const proto::Graph& body);
+  // What all the scopes of a model share.
+  struct Context {
+    Importer& importer;
+    Tensors tensors;
+    Functions functions;
+    int64_t inlined_nodes = 0;
+  };
 
-  const Source& source() const { return source_; }
+  // The scope of a model's main graph.
+  Scope(Context& context, const proto::Model& model);
+
+  Tensors& tensors() const { return context_.tensors; }
   int64_t opset(std::string_view domain) const;  // Zero if the model does not import it.
 
   bool has(std::string_view name) const { return bindings_.contains(name); }
   void define(std::string_view name, Value value) { bind(name, {value}); }
-  Value lookup(std::string_view name);
+  Value lookup(std::string_view name, bool may_widen = false);
   void add_nodes();
 
   // A subgraph of `node`. It takes its own inputs, then the node's captured_names(), all of
@@ -34,16 +44,21 @@ class Scope {
     const proto::Tensor* initializer = nullptr;
   };
 
+  Scope(Context& context, Graph& graph, const proto::Graph& body, const Scope* outer);
+
   void bind(std::string_view name, Binding binding);
   void add(const proto::Node& node);
+  std::vector<Value> add_function(const proto::Function& function, const proto::Node& caller,
+                                  const std::string& name, Values operands);
 
-  Importer& importer_;
-  const Source& source_;
-  std::span<const proto::Opset> opsets_;
+  Context& context_;
   Graph& graph_;
   const proto::Graph& body_;
+  const Scope* outer_;  // Whose node owns this subgraph, or calls this function.
+  const proto::Function* function_ = nullptr;
+  std::span<const proto::Opset> opsets_;  // Where they differ from the outer scope's.
+  std::string prefix_;                    // Of layers' names: the calls that led here.
   std::unordered_map<std::string_view, Binding> bindings_;
-  std::unordered_map<std::string_view, Value> captured_;
 };
 
 }  // namespace twite::onnx

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "formats/onnx/narrow.h"
+
 namespace twite::onnx {
 namespace {
 
@@ -29,31 +31,61 @@ Tensor from_pieces(const Type& type, std::span<const proto::Bytes> pieces) {
   return tensor;
 }
 
+using enum DType;
+
+// In the order of TensorProto.DataType.
+constexpr std::pair<std::string_view, DType> kTypes[] = {
+    {"undefined", {}},      {"float", kF32},      {"uint8", kU8},         {"int8", kI8},
+    {"uint16", kU16},       {"int16", kI16},      {"int32", kI32},        {"int64", kI64},
+    {"string", {}},         {"bool", kBool},      {"float16", kF16},      {"double", kF64},
+    {"uint32", kU32},       {"uint64", kU64},     {"complex64", kC64},    {"complex128", {}},
+    {"bfloat16", kBF16},    {"float8e4m3fn", {}}, {"float8e4m3fnuz", {}}, {"float8e5m2", {}},
+    {"float8e5m2fnuz", {}}, {"uint4", {}},        {"int4", {}},           {"float4e2m1", {}},
+    {"float8e8m0", {}},     {"uint2", {}},        {"int2", {}},           {"float6e2m3", {}},
+    {"float6e3m2", {}}};
+
+Type checked_type(DType dtype, std::span<const int64_t> dims) {
+  Type type{dtype, Shape(dims)};
+  for (const int64_t dim : dims) require(dim >= 0, "a dimension is {}", dim);
+  type.check();
+  return type;
+}
+
+// Where each value of a sparse tensor lies, from positions [count] or coordinates [count, rank].
+std::vector<int64_t> positions_of(const Tensor& indices, int64_t count, const Shape& shape) {
+  const Shape axes = indices.type.rank() == 1 ? Shape{shape.product()} : shape;
+  require(indices.shape() == Shape{count} || indices.shape() == Shape{count, shape.size()},
+          "{} values cannot have the indices {}", count, indices.type);
+  const std::vector<int64_t> coordinates = to_integers(indices);
+  std::vector<int64_t> positions(static_cast<size_t>(count));
+  auto next = coordinates.begin();
+  for (int64_t& position : positions) {
+    for (const int64_t size : axes) {
+      require(*next >= 0 && *next < size, "index {} is outside {}", *next, shape);
+      position = position * size + *next++;
+    }
+  }
+  return positions;
+}
+
 }  // namespace
 
-DType to_dtype(int64_t data_type) {
-  using enum DType;
-  // In the order of TensorProto.DataType.
-  static constexpr std::pair<std::string_view, DType> kTypes[] = {
-      {"undefined", {}},      {"float", kF32},      {"uint8", kU8},         {"int8", kI8},
-      {"uint16", kU16},       {"int16", kI16},      {"int32", kI32},        {"int64", kI64},
-      {"string", {}},         {"bool", kBool},      {"float16", kF16},      {"double", kF64},
-      {"uint32", kU32},       {"uint64", kU64},     {"complex64", kC64},    {"complex128", {}},
-      {"bfloat16", kBF16},    {"float8e4m3fn", {}}, {"float8e4m3fnuz", {}}, {"float8e5m2", {}},
-      {"float8e5m2fnuz", {}}, {"uint4", {}},        {"int4", {}},           {"float4e2m1", {}},
-      {"float8e8m0", {}},     {"uint2", {}},        {"int2", {}},           {"float6e2m3", {}},
-      {"float6e3m2", {}}};
+std::string_view type_name(int64_t data_type) {
   if (data_type < 0 || data_type >= std::ssize(kTypes)) {
     unsupported("data type {} is unknown", data_type);
   }
-  const auto& [name, dtype] = kTypes[data_type];
+  return kTypes[data_type].first;
+}
+
+DType to_dtype(int64_t data_type) {
+  const std::string_view name = type_name(data_type);
+  const DType dtype = kTypes[data_type].second;
   if (dtype == kUnknown) unsupported("data type {} is not supported", name);
   return dtype;
 }
 
 Type to_type(const proto::ValueInfo& info) {
-  if (!info.is_tensor)
-    unsupported("sequences, maps, optionals and sparse values are not supported");
+  if (!info.is_tensor) unsupported("it is not a dense tensor, as inputs and outputs must be");
   const DType dtype = to_dtype(info.data_type);
   if (!info.dims) return Type::unknown(dtype);
   Type type{dtype};
@@ -61,17 +93,48 @@ Type to_type(const proto::ValueInfo& info) {
   return type;
 }
 
-Constant::Ptr to_constant(const proto::Tensor& tensor, const Source& source) try {
-  if (tensor.is_external) unsupported("external data is not supported");
-  if (!tensor.sparse.empty()) unsupported("sparse tensors are not supported");
-  const Type type{to_dtype(tensor.data_type), Shape(tensor.dims)};
-  for (const int64_t dim : type.shape) require(dim >= 0, "a dimension is {}", dim);
-  type.check();
-  if (tensor.pieces.size() == 1) return source.constant(type, tensor.pieces[0]);
-  return Constant::of(tensor.integers.empty() ? from_pieces(type, tensor.pieces)
-                                              : from_integer_field(type, tensor.integers));
+Constant::Ptr Tensors::constant(const proto::Tensor& tensor) {
+  to_dtype(tensor.data_type);
+  return widened(tensor);
+}
+
+Constant::Ptr Tensors::widened(const proto::Tensor& tensor) try {
+  if (!tensor.sparse.empty()) return scattered(tensor);
+  const NarrowType* narrow = NarrowType::find(tensor.data_type);
+  if (narrow == nullptr)
+    return stored(checked_type(to_dtype(tensor.data_type), tensor.dims), tensor);
+  const Type type = checked_type(narrow->wide(), tensor.dims);
+  const Type packed{kU8, {(type.elements() * narrow->bits + 7) / 8}};
+  return narrow->unpack(stored(packed, tensor), type.shape);
 } catch (const Error&) {
   rethrow_within("tensor " + in_quotes(tensor.name));
+}
+
+Constant::Ptr Tensors::stored(const Type& type, const proto::Tensor& tensor) {
+  if (tensor.is_external) return external_.constant(type, tensor.external_data);
+  if (tensor.pieces.size() == 1) return source_.constant(type, tensor.pieces[0]);
+  return Constant::of(tensor.integers.empty() ? from_pieces(type, tensor.pieces)
+                                              : from_integer_field(type, tensor.integers));
+}
+
+Constant::Ptr Tensors::scattered(const proto::Tensor& tensor) {
+  const Constant::Ptr values = widened(tensor.sparse[0]);
+  const Constant::Ptr indices = constant(tensor.sparse[1]);
+  const Type type = checked_type(values->type().dtype(), tensor.dims);
+  const auto positions = [=] {
+    return positions_of(indices->load(), values->type().elements(), type.shape);
+  };
+  positions();  // A bad index is reported now.
+  return Constant::lazy(type, values->digest().with(indices->digest()), [=] {
+    Tensor dense = Tensor::zeros(type);
+    const Tensor listed = values->load();
+    const size_t size = size_of(type.dtype());
+    for (size_t i = 0; const int64_t position : positions()) {
+      std::memcpy(&dense.bytes()[static_cast<size_t>(position) * size], &listed.bytes()[i++ * size],
+                  size);
+    }
+    return dense;
+  });
 }
 
 }  // namespace twite::onnx

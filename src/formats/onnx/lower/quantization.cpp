@@ -91,7 +91,7 @@ Lowering dequantize_linear(Call& call) {
     const Value scale = in[1];
     const Value zero = in[2];
     const DType dtype = first_known(output, scale.dtype());
-    if (grain.fits_type(scale, zero)) {
+    if (is_integer(x.dtype()) && grain.fits_type(scale, zero)) {
       return cast(dequantize(attach(x, scale, zero, grain.axis_of(x, scale))), dtype);
     }
     const auto real = [&](Value parameter) {

@@ -1,0 +1,172 @@
+// Sequences and optionals, inside a graph.
+//
+// A sequence is the result of a node that packs its elements into bytes. Its readers take the
+// elements from that node's operands, so the node is left unused and costs nothing. It runs only
+// where a sequence outlives a plan, as in a loop of unknown length; readers then wait for the
+// bytes.
+//
+// An optional is its element, or else a tensor of a type that no model has a use for.
+#include <cstring>
+
+#include "formats/onnx/lower/common.h"
+
+namespace twite::onnx {
+namespace {
+
+using List = std::vector<Value>;
+
+constexpr int64_t kMaxLength = 65'536;
+
+// Gives a Header and the data of each operand in turn.
+struct Pack {
+  static constexpr std::string_view kName = "sequence";
+  static constexpr Traits kTraits = {.min_operands = 0, .max_operands = Traits::kAny};
+
+  struct Header {
+    int64_t dtype;
+    int64_t rank;
+    int64_t dims[kMaxRank];
+  };
+
+  static Type infer(Types in) {
+    int64_t size = 0;
+    for (const Type& type : in) size += static_cast<int64_t>(sizeof(Header) + type.bytes());
+    return {DType::kU8, {size}};
+  }
+
+  static void reference(Inputs in, Outputs out) {
+    std::byte* next = out[0].bytes().data();
+    for (const ConstView& element : in) {
+      Header header{static_cast<int64_t>(element.dtype()), element.type.rank(), {}};
+      std::copy(element.shape().begin(), element.shape().end(), header.dims);
+      std::memcpy(next, &header, sizeof header);
+      next = std::copy_n(element.bytes().data(), element.type.bytes(), next + sizeof header);
+    }
+  }
+
+  // An invalid model may pass any tensor for a sequence.
+  static List unpack(Graph& graph, std::span<const std::byte> bytes) {
+    const auto expect = [](bool holds) { require(holds, "an input is not a sequence"); };
+    List elements;
+    while (!bytes.empty()) {
+      Header header{};
+      expect(bytes.size() >= sizeof header);
+      std::memcpy(&header, bytes.data(), sizeof header);
+      bytes = bytes.subspan(sizeof header);
+      expect(header.rank >= 0 && header.rank <= kMaxRank && header.dtype > 0 &&
+             header.dtype <= static_cast<int64_t>(DType::kC64));
+      const Type type{static_cast<DType>(header.dtype),
+                      Shape(std::span(header.dims, static_cast<size_t>(header.rank)))};
+      type.check();
+      expect(type.is_static() && type.bytes() <= bytes.size());
+      elements.push_back(graph.add_constant(Tensor::copy_of({type, bytes.data()})));
+      bytes = bytes.subspan(type.bytes());
+    }
+    return elements;
+  }
+};
+
+Value sequence_of(Graph& graph, List elements) { return graph.add(Pack{}, std::move(elements))[0]; }
+
+List elements_of(Value sequence) {
+  const Node* producer = sequence.producer();
+  if (producer != nullptr && producer->as<Pack>() != nullptr) return producer->operands();
+  return Pack::unpack(sequence.graph(), known(sequence).bytes());
+}
+
+// The place that `position` names, at most `last`, which is also the default.
+List::iterator place(List& elements, Value position, int64_t last) {
+  const int64_t given = position ? known_integer(position) : last;
+  const int64_t index = given < 0 ? given + std::ssize(elements) : given;
+  require(index >= 0 && index <= last, "position {} is outside a sequence of {}", given,
+          elements.size());
+  return elements.begin() + index;
+}
+
+Value at(In in) {
+  List elements = elements_of(in[0]);
+  return *place(elements, in[1], std::ssize(elements) - 1);
+}
+
+Value insert(In in) {
+  List elements = elements_of(in[0]);
+  require(bool(in[1]), "an input is missing");
+  elements.insert(place(elements, in[2], std::ssize(elements)), in[1]);
+  return sequence_of(in.graph, std::move(elements));
+}
+
+Value erase(In in) {
+  List elements = elements_of(in[0]);
+  elements.erase(place(elements, in[1], std::ssize(elements) - 1));
+  return sequence_of(in.graph, std::move(elements));
+}
+
+Value length(In in) { return integers(in.graph, {}, Dims{std::ssize(elements_of(in[0]))}); }
+
+Lowering split_to_sequence(Call& call) {
+  return [axis = call.integer("axis", 0), keeps_axis = call.flag("keepdims", true)](In in) {
+    std::vector<int64_t> sizes = in[1] ? known_integers(in[1]) : std::vector<int64_t>{1};
+    if (!in[1] || in[1].rank() == 0) {
+      const int64_t size = std::exchange(sizes, {})[0];
+      const int64_t total = in[0].dim(axis);
+      require(size > 0, "the size of the parts is {}", size);
+      if (total / size > kMaxLength) unsupported("a sequence has over {} elements", kMaxLength);
+      for (int64_t left = total; left > 0; left -= size) sizes.push_back(std::min(size, left));
+    }
+    List parts = split(in[0], axis, sizes);
+    if (!in[1] && !keeps_axis) {
+      for (Value& part : parts) part = squeeze(part, {axis});
+    }
+    return sequence_of(in.graph, std::move(parts));
+  };
+}
+
+Lowering concat_from_sequence(Call& call) {
+  return [axis = call.integer("axis"), stacks = call.flag("new_axis")](In in) {
+    List elements = elements_of(in[0]);
+    require(!elements.empty(), "the sequence is empty");
+    if (stacks) {
+      for (Value& element : elements) element = unsqueeze(element, {axis});
+    }
+    return concat(std::move(elements), axis);
+  };
+}
+
+Type nothing() { return {DType::kC64, Dims::filled(kMaxRank, 0)}; }
+
+Lowering optional(Call& call) {
+  call.ignore({"type"});
+  return [](In in) { return in[0] ? in[0] : in.graph.add_constant(Tensor(nothing())); };
+}
+
+Value has_element(In in) {
+  const Dims has = {in[0] && in[0].type() != nothing() ? 1 : 0};
+  return cast(integers(in.graph, {}, has), DType::kBool);
+}
+
+Value get_element(In in) {
+  require(in[0].type() != nothing(), "the optional is empty");
+  return in[0];
+}
+
+}  // namespace
+
+void add_sequences(Operators& table) {
+  table.add("ConcatFromSequence", 1, concat_from_sequence);
+  table.add("Optional", 1, optional);
+  table.add("OptionalGetElement", 1, get_element);
+  table.add("OptionalHasElement", 1, has_element);
+  table.add("SequenceAt", 2, at);
+  table.add("SequenceConstruct", Arity::kAny,
+            [](In in) { return sequence_of(in.graph, {in.values.begin(), in.values.end()}); });
+  table.add("SequenceEmpty", 0, [](Call& call) -> Lowering {
+    call.ignore({"dtype"});
+    return [](In in) { return sequence_of(in.graph, {}); };
+  });
+  table.add("SequenceErase", 2, erase);
+  table.add("SequenceInsert", 3, insert);
+  table.add("SequenceLength", 1, length);
+  table.add("SplitToSequence", 2, split_to_sequence);
+}
+
+}  // namespace twite::onnx
