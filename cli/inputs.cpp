@@ -22,19 +22,26 @@ std::string names_of(const std::vector<TensorInfo>& inputs) {
   return names.empty() ? "none" : names;
 }
 
+// The input and the file in NAME=FILE. Either may contain the sign itself.
+std::optional<std::pair<size_t, std::string>> split_named(const std::vector<TensorInfo>& inputs,
+                                                          const std::string& argument) {
+  for (size_t at = argument.find('='); at != std::string::npos; at = argument.find('=', at + 1)) {
+    const std::optional<size_t> input = find_tensor(inputs, argument.substr(0, at));
+    if (input) return std::pair(*input, argument.substr(at + 1));
+  }
+  return std::nullopt;
+}
+
 // Named files go to their inputs, and the others to the remaining inputs in order.
 Paths assign_paths(const std::vector<TensorInfo>& inputs,
                    const std::vector<std::string>& arguments) {
   Paths paths(inputs.size());
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
-    const auto input = std::find_if(inputs.begin(), inputs.end(), [&](const TensorInfo& candidate) {
-      return argument.starts_with(candidate.name + "=");
-    });
-    if (input != inputs.end()) {
-      std::optional<std::string>& path = paths[input - inputs.begin()];
-      require(!path, "input {} is given twice", in_quotes(input->name));
-      path = argument.substr(input->name.size() + 1);
+    if (const auto named = split_named(inputs, argument)) {
+      require(!paths[named->first], "input {} is given twice",
+              in_quotes(inputs[named->first].name));
+      paths[named->first] = named->second;
       continue;
     }
     const size_t equals = argument.find('=');

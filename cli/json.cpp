@@ -45,6 +45,7 @@ Json merged(Json first, const Json& second) {
 
 Json describe_tensor(const TensorInfo& tensor) {
   Json json = merged({{"name", tensor.name}}, describe_type(tensor.type));
+  if (!tensor.alias.empty()) json["alias"] = tensor.alias;
   json["default_shape"] = array_of(tensor.default_shape);
   return json;
 }
@@ -115,6 +116,10 @@ void print_json(const InspectReport& report) {
                {"outputs", array_of(model.outputs, describe_tensor)},
                {"operators", Json::object()}};
   for (const auto& [name, count] : model.operator_counts) json["operators"][name] = count;
+  if (!model.signatures.empty()) {
+    json["signatures"] = model.signatures;
+    json["signature"] = model.signature;
+  }
   json["blockers"] = array_of(model.blockers, [](const Blocker& blocker) {
     return merged(describe_layer(blocker.layer), {{"reason", blocker.reason}});
   });

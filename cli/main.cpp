@@ -85,6 +85,8 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Options
   add_parsed(command, "--shape", "NAME=1,3,...", "Replace an input's shape",
              [&](const std::string& text) { add_shape(options.load, text); })
       ->take_all();
+  add_parsed(command, "--signature", "NAME", "The entry point, in a file that has several",
+             [&](const std::string& text) { options.load.signature = text; });
   add_parsed(command, "--disable", "RULE", "Leave out a rewrite rule, a pass, or all",
              [&](const std::string& text) {
                std::vector<std::string> names = pass_names();

@@ -37,7 +37,7 @@ void print_section(std::string_view title, const Table& table) {
 
 Table tensor_table(const std::vector<TensorInfo>& tensors) {
   Table table("lll");
-  for (const auto& [name, type, default_shape, metadata] : tensors) {
+  for (const auto& [name, type, default_shape, metadata, alias] : tensors) {
     std::string details;
     if (type.element.per_axis()) {
       details = formatted("quantized along axis {}  ", type.element.quantization()->axis);
@@ -46,7 +46,9 @@ Table tensor_table(const std::vector<TensorInfo>& tensors) {
           formatted("scale {}, zero point {}  ", type.element.scale(), type.element.zero_point());
     }
     if (default_shape != type.shape) details += formatted("by default {}", default_shape);
-    table.add({printable(name), brief(type), details});
+    const bool has_alias = !alias.empty() && alias != name;
+    table.add(
+        {printable(has_alias ? formatted("{} ({})", name, alias) : name), brief(type), details});
   }
   return table;
 }
@@ -131,6 +133,11 @@ void print_text(const ProfileReport& report) {
 void print_text(const InspectReport& report) {
   const Model& model = report.model;
   print_line(formatted("{}: {}", printable(model.name), model.format));
+  Table signatures("ll");
+  for (const std::string& name : model.signatures) {
+    signatures.add({printable(name), name == model.signature ? "shown here" : ""});
+  }
+  if (!model.signatures.empty()) print_section("signatures", signatures);
   print_section("inputs", tensor_table(model.inputs));
   print_section("outputs", tensor_table(model.outputs));
 

@@ -47,6 +47,7 @@ nb::dict describe_tensor(const TensorInfo& info) {
   const Quantization* quantization = info.type.element.quantization();
   nb::dict fields;
   fields["name"] = to_str(info.name);
+  fields["alias"] = info.alias.empty() ? nb::none() : to_str(info.alias);
   fields["shape"] = info.type.ranked ? nb::object(to_tuple(info.default_shape)) : nb::none();
   fields["dynamic_axes"] = to_tuple(dynamic_axes);
   fields["dtype"] = to_numpy(info.type.dtype());
@@ -81,8 +82,8 @@ nb::dict describe_plan(const PlanInfo& plan) {
   return fields;
 }
 
-LoadOptions load_options(const nb::dict& shapes) {
-  LoadOptions options;
+LoadOptions load_options(const nb::dict& shapes, const nb::str& signature) {
+  LoadOptions options{.signature = from_str(signature)};
   for (const auto& [name, shape] : shapes) {
     options.shapes[from_str(name)] = Shape(nb::cast<Sizes>(shape));
   }
@@ -98,7 +99,8 @@ class Feed {
       fail("the inputs must be a list or a dict, not {}", nb::inst_name(inputs).c_str());
     }
     const size_t count = model.inputs.size();
-    if (by_name) check_names(model, nb::borrow<nb::dict>(inputs));
+    const nb::object arrays =
+        by_name ? in_order(model, nb::borrow<nb::dict>(inputs)) : nb::borrow(inputs);
     if (nb::len(inputs) != count) {
       fail("the model takes {} input{} ({}), but got {}", count, count == 1 ? "" : "s",
            names_of(model), nb::len(inputs));
@@ -107,7 +109,7 @@ class Feed {
     views_.reserve(count);
     for (size_t i = 0; i < count; ++i) {
       const std::string& name = model.inputs[i].name;
-      const nb::object array = by_name ? nb::object(inputs[to_str(name)]) : nb::object(inputs[i]);
+      const nb::object array = arrays[i];
       try {
         views_.push_back(view_of(array, owners_[i]));
       } catch (const Error&) {
@@ -127,18 +129,20 @@ class Feed {
     return names;
   }
 
-  static void check_names(const Model& model, const nb::dict& inputs) {
+  static nb::object in_order(const Model& model, const nb::dict& inputs) {
+    std::vector<nb::handle> arrays(model.inputs.size());
     for (const auto& [key, array] : inputs) {
-      const auto is_named = [name = key](const TensorInfo& input) {
-        return to_str(input.name).equal(name);
-      };
-      if (std::none_of(model.inputs.begin(), model.inputs.end(), is_named)) {
-        fail("there is no input {}; the model takes {}", in_quotes(from_str(key)), names_of(model));
-      }
+      const std::string name = from_str(key);
+      const std::optional<size_t> index = find_tensor(model.inputs, name);
+      if (!index)
+        fail("there is no input {}; the model takes {}", in_quotes(name), names_of(model));
+      if (arrays[*index]) fail("input {} is given twice", in_quotes(model.inputs[*index].name));
+      arrays[*index] = array;
     }
-    for (const TensorInfo& input : model.inputs) {
-      if (!inputs.contains(to_str(input.name))) fail("input {} is missing", in_quotes(input.name));
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (!arrays[i]) fail("input {} is missing", in_quotes(model.inputs[i].name));
     }
+    return to_tuple(arrays);
   }
 
   std::vector<nb::object> owners_;
@@ -217,19 +221,21 @@ nb::handle define_exception(nb::module_& scope, const std::string& name, nb::han
 
 void define_model(nb::module_& scope) {
   const nb::class_<Model> model(scope, "Model");
-  scope.def("load_file", [](const nb::bytes& path, const nb::dict& shapes) {
-    const std::string name(path.c_str(), path.size());
-    require(name.find('\0') == std::string::npos, "{} is not a path", in_quotes(name));
-    const LoadOptions options = load_options(shapes);
-    const nb::gil_scoped_release release;
-    return load_model(name, options);
-  });
-  scope.def("load_bytes", [](const nb::bytes& data, const nb::dict& shapes) {
-    const std::span bytes = std::as_bytes(std::span(data.c_str(), data.size()));
-    const LoadOptions options = load_options(shapes);
-    const nb::gil_scoped_release release;
-    return load_model(bytes, options);
-  });
+  scope.def("load_file",
+            [](const nb::bytes& path, const nb::dict& shapes, const nb::str& signature) {
+              const std::string name(path.c_str(), path.size());
+              require(name.find('\0') == std::string::npos, "{} is not a path", in_quotes(name));
+              const LoadOptions options = load_options(shapes, signature);
+              const nb::gil_scoped_release release;
+              return load_model(name, options);
+            });
+  scope.def("load_bytes",
+            [](const nb::bytes& data, const nb::dict& shapes, const nb::str& signature) {
+              const std::span bytes = std::as_bytes(std::span(data.c_str(), data.size()));
+              const LoadOptions options = load_options(shapes, signature);
+              const nb::gil_scoped_release release;
+              return load_model(bytes, options);
+            });
 }
 
 void define_session(nb::module_& scope) {

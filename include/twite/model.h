@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,7 +27,11 @@ struct TensorInfo {
   Type type;            // Dimensions that may vary are kUnknownDim.
   Shape default_shape;  // The same, with the sizes that the file suggests for those, if it does.
   TensorMetadata metadata;
+  std::string alias;  // Its name in the model's signature, if it has one.
 };
+
+// The position of the tensor with this name, or else with this alias.
+std::optional<size_t> find_tensor(std::span<const TensorInfo> tensors, std::string_view name);
 
 // A layer that Twite cannot run, and why.
 struct Blocker {
@@ -39,6 +44,8 @@ struct Model {
   std::string format;  // "tflite", "onnx", ...
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  std::vector<std::string> signatures;  // The names of the file's entry points.
+  std::string signature;                // The one that this is, if any.
 
   // State that carries over between runs. The graph takes it after `inputs`, and returns its
   // next values after `outputs`.
@@ -55,6 +62,9 @@ struct Model {
 struct LoadOptions {
   // Shapes, by input name, that replace the declared ones.
   std::map<std::string, Shape, std::less<>> shapes;
+
+  // Which of Model::signatures to load; by default, the file's first graph.
+  std::string signature;
 };
 
 // Reads a model, whatever its file is called. Weights stay in the mapped file. A damaged file

@@ -46,6 +46,7 @@ class TensorInfo:
     dynamic_axes: tuple[int, ...]
     dtype: np.dtype[Any] | None
     quantization: Quantization | None
+    alias: str | None = None  # Its name in the model's signature.
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Session:
         threads: By default, the cores that the process may use.
         precision: The lowest that float operators may use: "f32", "bf16" or "f16".
         shapes: Shapes, by input name, that replace the declared ones.
+        signature: The entry point, in a file that has several; by default, its first graph.
         disabled_rules: The names of rewrite rules or passes to leave out, or "all".
     """
 
@@ -34,13 +35,14 @@ class Session:
         precision: str = "f32",
         *,
         shapes: Mapping[str, Sequence[int]] | None = None,
+        signature: str | None = None,
         disabled_rules: str | Iterable[str] = (),
     ) -> None:
         sizes = {name: _sizes(shape) for name, shape in (shapes or {}).items()}
         if isinstance(model, bytes | bytearray | memoryview):
-            loaded = _core.load_bytes(bytes(model), sizes)
+            loaded = _core.load_bytes(bytes(model), sizes, signature or "")
         else:
-            loaded = _core.load_file(os.fsencode(model), sizes)
+            loaded = _core.load_file(os.fsencode(model), sizes, signature or "")
         rules = [disabled_rules] if isinstance(disabled_rules, str) else list(disabled_rules)
         self._native = _core.Session(loaded, backend, threads or 0, precision, rules)
 
@@ -60,7 +62,7 @@ class Session:
         return self._native.threads()
 
     def run(self, inputs: Inputs) -> list[NDArray[Any]]:
-        """Runs the model on arrays, in its order or by name, and returns new arrays.
+        """Runs the model on arrays, in its order or by name or alias, and returns new arrays.
 
         Each array must have its input's dtype: nothing is cast.
         """

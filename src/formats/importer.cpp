@@ -18,7 +18,9 @@ Importer::Importer(std::string format, LoadOptions options)
 
 Value Importer::add_input(TensorInfo info) {
   try {
-    if (const auto given = options_.shapes.find(info.name); given != options_.shapes.end()) {
+    const bool by_alias = !info.alias.empty() && !options_.shapes.contains(info.name);
+    const auto given = options_.shapes.find(by_alias ? info.alias : info.name);
+    if (given != options_.shapes.end()) {
       const Shape& shape = given->second;
       require(!info.type.ranked || info.type.rank() == shape.size(),
               "it is {}, so its shape cannot be {}", info.type, shape);
@@ -60,9 +62,16 @@ std::vector<Value> Importer::add_layer(Graph& graph, const std::string& type, La
 }
 
 Model Importer::finish() && {
+  if (!options_.signature.empty() && options_.signature != model_.signature) {
+    std::string names;
+    for (const std::string& name : model_.signatures) {
+      names += (names.empty() ? "" : ", ") + in_quotes(name);
+    }
+    fail("there is no signature {}; the file has {}", in_quotes(options_.signature),
+         names.empty() ? "none" : names);
+  }
   for (const auto& given : options_.shapes) {
-    require(std::any_of(model_.inputs.begin(), model_.inputs.end(),
-                        [&](const TensorInfo& input) { return input.name == given.first; }),
+    require(find_tensor(model_.inputs, given.first).has_value(),
             "a shape is given for {}, but there is no such input", in_quotes(given.first));
   }
   require(!model_.outputs.empty(), "the model has no outputs");

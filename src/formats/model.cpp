@@ -90,6 +90,15 @@ Model load_model(std::span<const std::byte> bytes, const LoadOptions& options,
   return load(std::string(kUnnamed), [&] { return Source{{bytes, owner}}; }, options);
 }
 
+std::optional<size_t> find_tensor(std::span<const TensorInfo> tensors, std::string_view name) {
+  std::optional<size_t> found;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].name == name) return i;
+    if (!found && !name.empty() && tensors[i].alias == name) found = i;
+  }
+  return found;
+}
+
 void require_runnable(const Model& model) {
   const size_t count = model.blockers.size();
   if (count == 0) return;

@@ -1,123 +1,108 @@
 #include "formats/tflite/import.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
-#include "formats/tflite/lowering.h"
+#include "formats/tflite/subgraph.h"
 #include "formats/tflite/tensors.h"
 
 namespace twite::tflite {
 namespace {
 
-// Old files have only the one-byte code, and new ones put 127 there if theirs does not fit.
-Code code_of(const schema::OperatorCode& code) {
-  return std::max(static_cast<Code>(code.deprecated_builtin_code()), code.builtin_code());
-}
-
-std::string name_of(const schema::OperatorCode& code) {
-  if (code_of(code) == Code::CUSTOM) {
-    const std::string quoted = in_quotes(text(code.custom_code()));
-    return quoted.substr(1, quoted.size() - 2);
-  }
-  const std::string name = EnumNameBuiltinOperator(code_of(code));
-  return name.empty() ? formatted("builtin {}", static_cast<int>(code_of(code))) : name;
-}
-
-const Lowering& lowering_of(const schema::OperatorCode& code) {
-  const std::string name = text(code.custom_code());
-  if (const Lowering* lowering = Lowering::find(code_of(code), name)) return *lowering;
-  if (code_of(code) != Code::CUSTOM) unsupported("this operator is not supported");
-  if (name == "edgetpu-custom-op") {
-    unsupported("the file was compiled for the Edge TPU; Twite runs the uncompiled model");
-  }
-  if (name.starts_with("Flex")) {
-    unsupported("this is a TensorFlow operator; convert the model with TFLite's builtins only");
-  }
-  unsupported("unknown custom operator");
-}
-
-// Builds the graph of one subgraph.
-class SubgraphReader {
- public:
-  SubgraphReader(Importer& importer, std::shared_ptr<const File> file, int64_t index, Graph& graph)
-      : importer_(importer),
-        file_(std::move(file)),
-        subgraph_(at(file_->model().subgraphs(), index, "subgraph")),
-        graph_(graph),
-        values_(items(subgraph_.tensors()).size()) {}
-
-  void read_as_main() {
-    for (int32_t index : items(subgraph_.inputs())) write(index, importer_.add_input(info(index)));
-    for (const schema::Operator* op : items(subgraph_.operators())) add(*op);
-    for (int32_t index : items(subgraph_.outputs())) {
-      const Value value = read(index);
-      if (!value) require_supported(tensor(index));
-      importer_.add_output(info(index), value);
+// The signature that the options ask for, or else the first subgraph's. Null if it has none.
+const schema::SignatureDef* choose_signature(const File& file, const std::string& wanted,
+                                             Model& model) {
+  const schema::SignatureDef* chosen = nullptr;
+  for (const schema::SignatureDef* signature : items(file.model().signature_defs())) {
+    const std::string& key = model.signatures.emplace_back(text(signature->signature_key()));
+    if (chosen == nullptr && (wanted.empty() ? signature->subgraph_index() == 0 : key == wanted)) {
+      chosen = signature;
+      model.signature = key;
     }
   }
+  return chosen;
+}
 
- private:
-  const schema::Tensor& tensor(int32_t index) const {
-    return at(subgraph_.tensors(), index, "tensor");
+TensorInfo describe(const schema::SubGraph& subgraph, int32_t index,
+                    const flatbuffers::Vector<flatbuffers::Offset<schema::TensorMap>>* aliases) {
+  const schema::Tensor& tensor = at(subgraph.tensors(), index, "tensor");
+  TensorInfo info{text(tensor.name()), declared_type(tensor), saved_type(tensor).shape};
+  for (const schema::TensorMap* alias : items(aliases)) {
+    if (std::cmp_equal(alias->tensor_index(), index)) info.alias = text(alias->name());
   }
+  return info;
+}
 
-  TensorInfo info(int32_t index) const {
-    const schema::Tensor& stored = tensor(index);
-    return {text(stored.name()), declared_type(stored), saved_type(stored).shape};
-  }
-
-  // Null for a constant that Twite cannot represent, whose users become blockers.
-  Value read(int32_t index) {
-    const schema::Tensor& stored = tensor(index);
-    if (values_[index]) return values_[index];
-    try {
-      require_supported(stored);
-    } catch (const Unsupported&) {
-      return {};
+// Folds the CALL_ONCE operators at the start of a subgraph into the variables' first values.
+void initialize(Program& program, const schema::SubGraph& subgraph) {
+  for (const schema::Operator* op : items(subgraph.operators())) {
+    if (code_of(*program.file, *op) != Code::CALL_ONCE) return;
+    const int64_t index = options_of<schema::CallOnceOptions>(*op).init_subgraph_index();
+    if (std::count(program.initializers.begin(), program.initializers.end(), index) > 0) continue;
+    Graph graph;
+    std::vector<Value> state;
+    for (const Variable& variable : program.variables.all) {
+      state.push_back(graph.add_constant(variable.initial));
     }
-    const Constant::Ptr contents = initial_contents(*file_, stored);
-    require(contents != nullptr, "the file is damaged: tensor {} is read before it has a value",
-            in_quotes(text(stored.name())));
-    return values_[index] = graph_.add_constant(contents);
+    const std::vector<Value> results = SubgraphReader(program, index, graph, state).read({});
+    const Values assigned = Values(results).last(state.size());
+    if (!std::all_of(assigned.begin(), assigned.end(), [](Value v) { return !!v.constant(); })) {
+      return;
+    }
+    for (size_t i = 0; i < state.size(); ++i) program.variables.all[i] = {assigned[i].constant()};
+    program.initializers.push_back(index);
   }
+}
 
-  void write(int32_t index, Value value) { values_[index] = value; }
+// How a model uses the file's variables. Only reading it tells.
+struct Usage {
+  std::vector<bool> is_constant;  // By variable. The others are the model's state.
+  bool keeps_types = true;        // Whether each run leaves the state's types as they were.
 
-  void add(const schema::Operator& op) {
-    const auto& code = at(file_->model().operator_codes(), op.opcode_index(), "operator code");
-    const std::vector<int32_t> inputs = items(op.inputs());
-    const std::vector<int32_t> outputs = items(op.outputs());
-
-    std::vector<Value> operands;
-    for (int32_t index : inputs) operands.push_back(index == -1 ? Value() : read(index));
-    std::vector<Type> declared;
-    for (int32_t index : outputs) declared.push_back(declared_type(tensor(index)));
-
-    const std::string type = name_of(code);
-    const Layer layer{outputs.empty() ? "" : text(tensor(outputs[0]).name()), type};
-    const auto make_op = [&]() -> Op {
-      const Lowering& lowering = lowering_of(code);
-      for (int32_t index : inputs) {
-        if (index != -1) require_supported(tensor(index));
-      }
-      for (int32_t index : outputs) require_supported(tensor(index));
-      // Holding the file keeps `op` alive.
-      return ops::Composite{type, static_cast<int>(outputs.size()),
-                            [file = file_, &lowering, &op, declared](Graph& graph, Values in) {
-                              return lowering({graph, in, declared, op});
-                            }};
-    };
-    const std::vector<Value> results =
-        importer_.add_layer(graph_, type, layer, std::move(operands), declared, make_op);
-    for (size_t i = 0; i < outputs.size(); ++i) write(outputs[i], results[i]);
-  }
-
-  Importer& importer_;
-  std::shared_ptr<const File> file_;
-  const schema::SubGraph& subgraph_;
-  Graph& graph_;
-  std::vector<Value> values_;  // By tensor index.
+  bool operator==(const Usage&) const = default;
 };
+
+// Reads the model on the assumption `usage`, which it then corrects.
+Model read_model(const std::shared_ptr<const File>& file, const LoadOptions& options,
+                 Usage& usage) {
+  Importer importer("tflite", options);
+  Graph& graph = importer.graph();
+  const auto* signature = choose_signature(*file, options.signature, importer.model());
+  const int64_t entry = signature ? signature->subgraph_index() : 0;
+  const schema::SubGraph& subgraph = at(file->model().subgraphs(), entry, "subgraph");
+  Program program{importer, file};
+  initialize(program, subgraph);
+  const std::vector<Variable>& variables = program.variables.all;
+  usage.is_constant.resize(variables.size());
+
+  std::vector<Value> inputs;
+  for (int32_t index : items(subgraph.inputs())) {
+    inputs.push_back(
+        importer.add_input(describe(subgraph, index, signature ? signature->inputs() : nullptr)));
+  }
+  std::vector<Value> state;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const Constant::Ptr& initial = variables[i].initial;
+    const Type type = usage.keeps_types ? initial->type() : Type::unknown();
+    state.push_back(usage.is_constant[i] ? graph.add_constant(initial) : graph.add_input(type));
+  }
+
+  const std::vector<Value> results = SubgraphReader(program, entry, graph, state).read(inputs);
+  auto result = results.begin();
+  for (int32_t index : items(subgraph.outputs())) {
+    importer.add_output(describe(subgraph, index, signature ? signature->outputs() : nullptr),
+                        *result++);
+  }
+  for (size_t i = 0; i < variables.size(); ++i, ++result) {
+    usage.is_constant[i] = !variables[i].written;
+    if (usage.is_constant[i]) continue;
+    usage.keeps_types &= result->type() == state[i].type();
+    importer.model().initial_state.push_back(variables[i].initial->load());
+    graph.add_output(*result);
+  }
+  return std::move(importer).finish();
+}
 
 }  // namespace
 
@@ -126,9 +111,12 @@ bool recognizes(std::span<const std::byte> bytes) {
 }
 
 Model import(const Source& source, const LoadOptions& options) {
-  Importer importer("tflite", options);
-  SubgraphReader(importer, std::make_shared<File>(source), 0, importer.graph()).read_as_main();
-  return std::move(importer).finish();
+  const auto file = std::make_shared<const File>(source);
+  Usage usage;
+  Model model = read_model(file, options, usage);
+  const bool as_assumed = usage == Usage{std::vector<bool>(usage.is_constant.size())};
+  return as_assumed || !model.blockers.empty() ? std::move(model)
+                                               : read_model(file, options, usage);
 }
 
 }  // namespace twite::tflite

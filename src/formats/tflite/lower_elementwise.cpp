@@ -149,6 +149,7 @@ constexpr Lowering kLowerings[] = {
     {Code::CEIL, plain<kCeil>},
     {Code::COMPLEX_ABS, complex_abs},
     {Code::COS, plain<kCos>},
+    {Code::DENSIFY, [](const Operation& op) { return op[0]; }},  // Constants load as dense.
     {Code::DEQUANTIZE, requantize},
     {Code::DIV, activated<kDiv, schema::DivOptions>},
     {Code::ELU, [](const Operation& op) { return apply(op, kElu, 1); }},

@@ -35,16 +35,6 @@ Window window_of(const Options& o) {
   return window;
 }
 
-// Weights or a bias, for the input `x`. A float input may come with compressed ones.
-Value parameter(Value x, Value stored) {
-  if (!stored || !is_float(x.dtype())) return stored;
-  if (stored.dtype() == DType::kU8 && !stored.element().per_axis()) {
-    // The first converters wrote symmetric int8 weights under this type.
-    stored = bitcast(stored, {DType::kI8, stored.element().scale(), 0});
-  }
-  return convert(stored, x.element());
-}
-
 Value product(const Op& primitive, Value x, Value weights, Value bias) {
   return emit(primitive, {x, parameter(x, weights), parameter(x, bias)});
 }

@@ -5,7 +5,6 @@
 #include "twite/ops/convert.h"
 
 namespace twite::tflite {
-namespace {
 
 Value relabel(Value x, const Element& element) {
   require(x.dtype() == element.dtype(), "the file declares {} where there is {}", element.dtype(),
@@ -13,7 +12,14 @@ Value relabel(Value x, const Element& element) {
   return bitcast(x, element);
 }
 
-}  // namespace
+Value parameter(Value x, Value stored) {
+  if (!stored || !is_float(x.dtype())) return stored;
+  if (stored.dtype() == DType::kU8 && !stored.element().per_axis()) {
+    // The first converters wrote symmetric int8 weights under this type.
+    stored = bitcast(stored, {DType::kI8, stored.element().scale(), 0});
+  }
+  return convert(stored, x.element());
+}
 
 std::optional<Element> Operation::requantized(size_t index) const {
   const Element& input = (*this)[index].element();
@@ -33,7 +39,7 @@ Value Operation::in_float(const std::function<Value(Values)>& build) const {
   return requantized() ? through_float(operands, output(), build) : build(operands);
 }
 
-const void* Operation::empty_table() {
+const void* empty_table() {
   // A list of no fields, then a table that points back at it.
   alignas(4) static constexpr uint8_t kBytes[] = {4, 0, 4, 0, 4, 0, 0, 0};
   return kBytes + 4;
@@ -59,7 +65,7 @@ Clamp Operation::clamp_of(schema::ActivationFunctionType activation) {
 
 const Lowering* Lowering::find(Code code, std::string_view custom_name) {
   for (Family family : {custom_family(), elementwise_family(), indexing_family(), layer_family(),
-                        movement_family()}) {
+                        movement_family(), recurrent_family()}) {
     for (const Lowering& lowering : family) {
       if (lowering.code_ != code) continue;
       if (code != Code::CUSTOM || lowering.custom_name_ == custom_name) return &lowering;

@@ -12,23 +12,31 @@
 
 namespace twite::tflite {
 
+const void* empty_table();
+
+// A file may leave the table out, and then every option has its default.
+template <class Options>
+const Options& options_of(const schema::Operator& op) {
+  const Options* table = op.builtin_options_as<Options>();
+  return table ? *table : *static_cast<const Options*>(empty_table());
+}
+
 // An operator of the file, applied to operands with static types.
 struct Operation {
   Graph& graph;
   Values operands;
   Types results;  // As the file declares them: trust their elements, not their shapes.
   const schema::Operator& stored;
+  Types intermediates;
 
   // Null if absent.
   Value operator[](size_t index) const {
     return index < operands.size() ? operands[index] : Value();
   }
 
-  // A file may leave the table out, and then every option has its default.
   template <class Options>
   const Options& options() const {
-    const Options* table = stored.builtin_options_as<Options>();
-    return table ? *table : *static_cast<const Options*>(empty_table());
+    return options_of<Options>(stored);
   }
   template <class Options>
   Clamp activation() const {
@@ -46,22 +54,24 @@ struct Operation {
   // Applies `build` to the operands' real values, whether or not they are quantized.
   Value in_float(const std::function<Value(Values)>& build) const;
 
- private:
-  static const void* empty_table();
   static Clamp clamp_of(schema::ActivationFunctionType activation);
 };
 
 class Lowering {
  public:
   constexpr Lowering(Code code, Value (*lower)(const Operation&)) : code_(code), one_(lower) {}
-  constexpr Lowering(Code code, std::vector<Value> (*lower)(const Operation&))
-      : code_(code), many_(lower) {}
+  constexpr Lowering(Code code, std::vector<Value> (*lower)(const Operation&),
+                     std::span<const size_t> state = {})
+      : code_(code), many_(lower), state_(state) {}
   template <class Function>
   constexpr Lowering(std::string_view custom_name, Function lower) : Lowering(Code::CUSTOM, lower) {
     custom_name_ = custom_name;
   }
 
   static const Lowering* find(Code code, std::string_view custom_name = {});  // Null if none.
+
+  // The operands that the operator updates. Their next values follow its results.
+  std::span<const size_t> state() const { return state_; }
 
   // The results get the quantization that the file declares, with their stored numbers unchanged.
   std::vector<Value> operator()(const Operation& op) const;
@@ -71,6 +81,7 @@ class Lowering {
   std::string_view custom_name_;
   Value (*one_)(const Operation&) = nullptr;
   std::vector<Value> (*many_)(const Operation&) = nullptr;
+  std::span<const size_t> state_;
 };
 
 using Family = std::span<const Lowering>;
@@ -80,6 +91,13 @@ Family elementwise_family();
 Family indexing_family();
 Family layer_family();
 Family movement_family();
+Family recurrent_family();
+
+// The same stored numbers, with the quantization of `element`.
+Value relabel(Value x, const Element& element);
+
+// Weights or a bias, for the input `x`. A float input may come with compressed ones.
+Value parameter(Value x, Value stored);
 
 // The constant 0, 1, ..., count - 1.
 Value iota(Graph& graph, int64_t count, DType dtype);

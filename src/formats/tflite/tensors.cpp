@@ -2,8 +2,21 @@
 
 #include <utility>
 
+#include "formats/tflite/encodings.h"
+
 namespace twite::tflite {
 namespace {
+
+// Integers narrower than a byte load as int8.
+int packed_bits(schema::TensorType type) {
+  using enum schema::TensorType;
+  return type == INT4 || type == UINT4 ? 4 : type == INT2 ? 2 : 0;
+}
+
+const schema::BlockwiseQuantization* blocks_of(const schema::Tensor& tensor) {
+  const schema::QuantizationParameters* stored = tensor.quantization();
+  return stored ? stored->details_as_BlockwiseQuantization() : nullptr;
+}
 
 DType dtype_from(schema::TensorType type) {
   using enum schema::TensorType;
@@ -15,11 +28,12 @@ DType dtype_from(schema::TensorType type) {
   for (const auto& [stored, dtype] : kTypes) {
     if (stored == type) return dtype;
   }
-  return kUnknown;
+  return packed_bits(type) != 0 ? kI8 : kUnknown;
 }
 
 // Converters leave parameters on floats, indices and biases too, where no kernel reads them.
 Element element_of(const schema::Tensor& tensor, int rank) {
+  if (blocks_of(tensor) != nullptr) return DType::kF32;
   const DType dtype = dtype_from(tensor.type());
   const schema::QuantizationParameters* stored = tensor.quantization();
   if (stored == nullptr || !is_integer(dtype) || size_of(dtype) > 2) return dtype;
@@ -35,6 +49,35 @@ Element element_of(const schema::Tensor& tensor, int rank) {
   }
   if (quantization.per_axis() && rank > 1) quantization.axis = stored->quantized_dimension();
   return {dtype, std::move(quantization)};
+}
+
+// The tensor's numbers as `type`, which has a whole one for each element.
+Constant::Ptr stored_numbers(const File& file, const schema::Tensor& tensor, const Type& type) {
+  const schema::SparsityParameters* sparsity = tensor.sparsity();
+  const Type listed = sparsity ? Type{type.dtype(), {count_listed(type.shape, *sparsity)}} : type;
+  const int bits = packed_bits(tensor.type());
+  const Type bytes{DType::kU8, {(listed.elements() * bits + 7) / 8}};
+  Constant::Ptr numbers = file.source().constant(bits ? bytes : listed, file.data_of(tensor));
+  if (bits) numbers = unpacked(numbers, listed, bits, tensor.type() != schema::TensorType::UINT4);
+  return sparsity ? densified(numbers, type, *sparsity, file) : numbers;
+}
+
+// The scales and zero points are tensors of the subgraph.
+Constant::Ptr blockwise_reals(const File& file, const schema::SubGraph& subgraph,
+                              const schema::Tensor& tensor, const Shape& shape) {
+  const auto numbers = [&](const schema::Tensor& stored) {
+    require_supported(stored);
+    return stored_numbers(file, stored, {dtype_from(stored.type()), saved_type(stored).shape});
+  };
+  const auto parameters = [&](int32_t index) {
+    return numbers(at(subgraph.tensors(), index, "tensor"));
+  };
+  const schema::BlockwiseQuantization& blocks = *blocks_of(tensor);
+  Shape block = dims(blocks.block_shape());
+  if (block.empty())
+    block = Shape::filled(shape.size(), 1).with(shape.size() - 1, blocks.block_size());
+  return dequantized(numbers(tensor), block, parameters(blocks.scales()),
+                     blocks.zero_points() < 0 ? nullptr : parameters(blocks.zero_points()));
 }
 
 }  // namespace
@@ -68,19 +111,33 @@ void require_supported(const schema::Tensor& tensor) {
     const std::string name = EnumNameTensorType(tensor.type());
     refuse("has type " + (name.empty() ? std::to_string(static_cast<int>(tensor.type())) : name));
   }
-  if (tensor.sparsity() != nullptr) refuse("is sparse");
   if (tensor.external_buffer() != 0) refuse("is stored in another file");
-  if (tensor.quantization() != nullptr && tensor.quantization()->details() != nullptr) {
-    refuse("is quantized by blocks or by a custom scheme");
+  if (tensor.quantization() != nullptr && tensor.quantization()->details() != nullptr &&
+      blocks_of(tensor) == nullptr) {
+    refuse("is quantized along several axes or by a custom scheme");
   }
 }
 
-Constant::Ptr initial_contents(const File& file, const schema::Tensor& tensor) {
+void require_plain(const schema::Tensor& tensor) {
+  if (packed_bits(tensor.type()) != 0 || tensor.sparsity() || blocks_of(tensor)) {
+    unsupported("tensor {} is packed, sparse or quantized by blocks, as only a constant may be",
+                in_quotes(text(tensor.name())));
+  }
+}
+
+Constant::Ptr initial_contents(const File& file, const schema::SubGraph& subgraph,
+                               const schema::Tensor& tensor) {
   const Type type = saved_type(tensor);
   try {
-    const std::span<const std::byte> bytes = file.data_of(tensor);
-    if (!bytes.empty()) return file.source().constant(type, bytes);
-    if (!type.is_static() || (!tensor.is_variable() && type.elements() > 0)) return nullptr;
+    if (!type.is_static()) {
+      require(type.dtype() == DType::kUnknown || file.data_of(tensor).empty(),
+              "a constant cannot be {}", type);
+      return nullptr;
+    }
+    if (blocks_of(tensor)) return blockwise_reals(file, subgraph, tensor, type.shape);
+    if (tensor.sparsity() || !file.data_of(tensor).empty())
+      return stored_numbers(file, tensor, type);
+    if (!tensor.is_variable() && type.elements() > 0) return nullptr;
     return Constant::lazy(type, Digest().with("zeros"), [type] { return Tensor::zeros(type); });
   } catch (const Error&) {
     rethrow_within("tensor " + in_quotes(text(tensor.name())));

@@ -14,7 +14,11 @@ Type declared_type(const schema::Tensor& tensor);
 // Throws Unsupported if Twite cannot represent the tensor.
 void require_supported(const schema::Tensor& tensor);
 
+// Throws Unsupported if the tensor has a form that only constants may have.
+void require_plain(const schema::Tensor& tensor);
+
 // What a tensor holds before any operator has written to it, or null if nothing.
-Constant::Ptr initial_contents(const File& file, const schema::Tensor& tensor);
+Constant::Ptr initial_contents(const File& file, const schema::SubGraph& subgraph,
+                               const schema::Tensor& tensor);
 
 }  // namespace twite::tflite

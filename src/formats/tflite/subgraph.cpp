@@ -1,0 +1,176 @@
+#include "formats/tflite/subgraph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/tflite/tensors.h"
+
+namespace twite::tflite {
+namespace {
+
+const schema::OperatorCode& entry_of(const File& file, const schema::Operator& op) {
+  return at(file.model().operator_codes(), op.opcode_index(), "operator code");
+}
+
+std::string name_of(const File& file, const schema::Operator& op) {
+  const Code code = code_of(file, op);
+  if (code == Code::CUSTOM) {
+    const std::string quoted = in_quotes(text(entry_of(file, op).custom_code()));
+    return quoted.substr(1, quoted.size() - 2);
+  }
+  const std::string name = EnumNameBuiltinOperator(code);
+  return name.empty() ? formatted("builtin {}", static_cast<int>(code)) : name;
+}
+
+[[noreturn]] void refuse(Code code, const std::string& custom_name) {
+  if (code != Code::CUSTOM) unsupported("this operator is not supported");
+  if (custom_name == "edgetpu-custom-op") {
+    unsupported("the file was compiled for the Edge TPU; Twite runs the uncompiled model");
+  }
+  if (custom_name.starts_with("Flex")) {
+    unsupported("this is a TensorFlow operator; convert the model with TFLite's builtins only");
+  }
+  unsupported("unknown custom operator");
+}
+
+}  // namespace
+
+// Old files have only the one-byte code, and new ones put 127 there if theirs does not fit.
+Code code_of(const File& file, const schema::Operator& op) {
+  const schema::OperatorCode& code = entry_of(file, op);
+  return std::max(static_cast<Code>(code.deprecated_builtin_code()), code.builtin_code());
+}
+
+SubgraphReader::SubgraphReader(Program& program, int64_t index, Graph& graph,
+                               std::vector<Value> state)
+    : program_(program),
+      subgraph_(at(program.file->model().subgraphs(), index, "subgraph")),
+      graph_(graph),
+      values_(items(subgraph_.tensors()).size()),
+      state_(std::move(state)) {
+  require(std::count(program.callers.begin(), program.callers.end(), index) == 0,
+          "subgraph {} calls itself", index);
+  require(program.callers.size() < Program::kMaxNesting, "subgraphs nest more than {} deep",
+          Program::kMaxNesting);
+  program.operators += 1 + std::ssize(items(subgraph_.operators()));
+  require(program.operators <= Program::kMaxOperators,
+          "the model and its calls have more than {} operators", Program::kMaxOperators);
+  program.callers.push_back(index);
+}
+
+std::vector<Value> SubgraphReader::read(Values arguments) {
+  const std::vector<int32_t> inputs = items(subgraph_.inputs());
+  require(inputs.size() == arguments.size(), "subgraph {} takes {} inputs, but is given {}",
+          program_.callers.back(), inputs.size(), arguments.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    require_plain(tensor(inputs[i]));
+    values_[inputs[i]] = arguments[i];
+  }
+
+  for (const schema::Operator* op : items(subgraph_.operators())) {
+    Call call{*op, items(op->inputs()), items(op->outputs())};
+    for (int32_t index : call.inputs) {
+      call.operands.push_back(index == -1 ? Value() : value_of(index));
+    }
+    for (int32_t index : call.outputs) call.declared.push_back(declared_type(tensor(index)));
+    const std::vector<Value> results = add(call);
+    for (size_t i = 0; i < call.outputs.size(); ++i) values_[call.outputs[i]] = results[i];
+  }
+
+  std::vector<Value> results;
+  for (int32_t index : items(subgraph_.outputs())) {
+    if (!results.emplace_back(value_of(index))) require_supported(tensor(index));
+  }
+  results.insert(results.end(), state_.begin(), state_.end());
+  return results;
+}
+
+const schema::Tensor& SubgraphReader::tensor(int32_t index) const {
+  return at(subgraph_.tensors(), index, "tensor");
+}
+
+// Null for a constant that Twite cannot represent, whose users become blockers.
+Value SubgraphReader::value_of(int32_t index) {
+  const schema::Tensor& stored = tensor(index);
+  if (values_[index]) return values_[index];
+  if (stored.is_variable()) return state_[program_.variables.index_of(stored)];
+  try {
+    require_supported(stored);
+  } catch (const Unsupported&) {
+    return {};
+  }
+  const Constant::Ptr contents = initial_contents(*program_.file, subgraph_, stored);
+  require(contents != nullptr, "the file is damaged: tensor {} is read before it has a value",
+          in_quotes(text(stored.name())));
+  return values_[index] = graph_.add_constant(contents);
+}
+
+std::vector<Value> SubgraphReader::add(Call& call) {
+  switch (code_of(*program_.file, call.op)) {
+    case Code::STABLEHLO_COMPOSITE:
+      return add_composite(call);
+    case Code::IF:
+      return add_if(call);
+    case Code::WHILE:
+      return add_while(call);
+    case Code::CALL_ONCE:
+      return add_call_once(call);
+    case Code::VAR_HANDLE:
+      return add_handle(call);
+    case Code::READ_VARIABLE:
+      return add_access(call, false);
+    case Code::ASSIGN_VARIABLE:
+      return add_access(call, true);
+    default:
+      return add_lowered(call);
+  }
+}
+
+std::vector<Value> SubgraphReader::add_layer(const Call& call, const std::function<Op()>& make_op) {
+  const std::string type = name_of(*program_.file, call.op);
+  const Layer layer{call.outputs.empty() ? "" : text(tensor(call.outputs[0]).name()), type};
+  return program_.importer.add_layer(graph_, type, layer, call.operands, call.declared, make_op);
+}
+
+std::vector<Value> SubgraphReader::add_lowered(Call& call) {
+  const Code code = code_of(*program_.file, call.op);
+  const std::string custom_name = text(entry_of(*program_.file, call.op).custom_code());
+  const Lowering* lowering = Lowering::find(code, custom_name);
+
+  std::vector<int32_t> updated;  // Tensors of state, whose next values follow the results.
+  for (size_t operand : lowering ? lowering->state() : std::span<const size_t>()) {
+    if (operand >= call.inputs.size() || call.inputs[operand] == -1) break;
+    call.declared.push_back(saved_type(tensor(updated.emplace_back(call.inputs[operand]))));
+  }
+
+  const std::vector<Value> results = add_layer(call, [&]() -> Op {
+    if (lowering == nullptr) refuse(code, custom_name);
+    for (int32_t index : call.inputs) {
+      if (index != -1) require_supported(tensor(index));
+    }
+    for (int32_t index : call.outputs) {
+      require_supported(tensor(index));
+      if (code != Code::DENSIFY) require_plain(tensor(index));
+    }
+    std::vector<Type> intermediates;
+    for (int32_t index : items(call.op.intermediates())) {
+      intermediates.push_back(saved_type(tensor(index)));
+    }
+    // Holding the file keeps the operator alive.
+    return ops::Composite{name_of(*program_.file, call.op), static_cast<int>(call.declared.size()),
+                          [file = program_.file, lowering, &op = call.op, declared = call.declared,
+                           intermediates](Graph& graph, Values in) {
+                            return (*lowering)({graph, in, declared, op, intermediates});
+                          }};
+  });
+
+  for (size_t i = 0; i < updated.size(); ++i) {
+    if (!tensor(updated[i]).is_variable()) continue;
+    const size_t variable = program_.variables.index_of(tensor(updated[i]));
+    state_[variable] = results[call.outputs.size() + i];
+    program_.variables.all[variable].written = true;
+  }
+  return results;
+}
+
+}  // namespace twite::tflite
