@@ -14,6 +14,7 @@
 #include "twite/ops/random.h"
 #include "twite/ops/recurrent.h"
 #include "twite/ops/reduce.h"
+#include "twite/ops/regions.h"
 #include "twite/ops/resize.h"
 #include "twite/ops/scatter.h"
 #include "twite/ops/search.h"

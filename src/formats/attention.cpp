@@ -93,7 +93,9 @@ Attended attend(Value query, Value key, Value value, const AttentionOptions& opt
   const Value bias = bias_for(capped, options);
   const Value masked = bias ? capped + bias : capped;
   require(masked.shape() == capped.shape(), "the mask does not fit scores {}", capped.shape());
-  const Value weights = emit(ops::Softmax{.axis = 3}, {masked});
+  const auto edited = [](Value x, const auto& edit) { return edit ? edit(x) : x; };
+  const Value softmax = emit(ops::Softmax{.axis = 3}, {edited(masked, options.edit_scores)});
+  const Value weights = edited(softmax, options.edit_probabilities);
   const Value result = grouped_product(weights, cast(value, weights.dtype()), false);
 
   const Value blind = bias ? blind_queries(bias) : Value();

@@ -1,6 +1,7 @@
 // Attention and rotary position embedding, for every importer.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "twite/graph.h"
@@ -27,6 +28,10 @@ struct AttentionOptions {
   bool causal = false;        // A query sees no key after its own position,
   int64_t left_window = -1;   // nor, unless negative, more than so many before it,
   int64_t right_window = -1;  // or after it.
+
+  // If set, these change the masked scores, and their softmax.
+  std::function<Value(Value)> edit_scores;
+  std::function<Value(Value)> edit_probabilities;
 };
 
 struct Attended {

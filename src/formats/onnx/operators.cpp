@@ -12,9 +12,10 @@ constexpr int64_t kOldestOpset = 7;
 
 Operators::Operators() {
   for (const auto add_family :
-       {add_attention, add_constants, add_control, add_elementwise, add_indexing, add_movement,
-        add_normalizations, add_products, add_quantization, add_random, add_recurrent,
-        add_reductions, add_resizing, add_sampling, add_scattering, add_searching, add_sequences,
+       {add_attention,    add_blocks,     add_constants,      add_control,    add_elementwise,
+        add_indexing,     add_movement,   add_normalizations, add_packing,    add_products,
+        add_quantization, add_random,     add_recurrent,      add_reductions, add_resizing,
+        add_sampling,     add_scattering, add_searching,      add_sequences,  add_signals,
         add_windows}) {
     add_family(*this);
   }

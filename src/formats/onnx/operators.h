@@ -68,12 +68,14 @@ std::string qualified_name(const proto::Node& node);
 
 // The families, one file each in lower/.
 void add_attention(Operators& table);
+void add_blocks(Operators& table);
 void add_constants(Operators& table);
 void add_control(Operators& table);
 void add_elementwise(Operators& table);
 void add_indexing(Operators& table);
 void add_movement(Operators& table);
 void add_normalizations(Operators& table);
+void add_packing(Operators& table);
 void add_products(Operators& table);
 void add_quantization(Operators& table);
 void add_random(Operators& table);
@@ -84,6 +86,7 @@ void add_sampling(Operators& table);
 void add_scattering(Operators& table);
 void add_searching(Operators& table);
 void add_sequences(Operators& table);
+void add_signals(Operators& table);
 void add_windows(Operators& table);
 
 }  // namespace twite::onnx

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from onnx_models import check_node, floats, ints, onnx_reference
+from onnx_models import check_node, floats, ints, one_node, onnx_reference, session_of
+
+import twite
 
 X = floats(2, 4, 5, 6)
 F32 = np.float32
@@ -83,10 +85,176 @@ CORNERS = [
 ]
 
 
+CORNER = np.abs(floats(2, 50, 2)) * 3
+BOXES = np.concatenate([CORNER, CORNER + np.abs(floats(2, 50, 2, seed=1)) + 2], -1)
+SCORES = floats(2, 3, 50)
+TIES = np.round(X)
+REGIONS = F32([[0.3, 1, 9, 7.5], [-5, -4, 3, 20], [4, 4, 4.2, 4.1], [20, 20, 30, 30]])
+BINS = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5}
+POOL = {"kernel_shape": [2, 3], "strides": [2, 1], "pads": [1, 1, 0, 2], "outputs": 2}
+HEADS = [floats(2, 2, 7, 6, seed=1), floats(2, 2, 7, 3, seed=2)]
+ANGLES = floats(9, 2)
+
+SEARCHES = [
+    case("Compress", 9, X, [False, True, True], axis=3),
+    case("Compress", 11, X, [False, False]),
+    case("MaxPool", 12, TIES, **POOL),
+    case("MaxPool", 12, TIES, dilations=[2, 2], storage_order=1, ceil_mode=1, **POOL),
+    case("MaxPool", 12, BYTES[0], kernel_shape=[3], auto_pad="SAME_LOWER", outputs=2),
+    case("MaxPool", 12, TIES[None], kernel_shape=[2, 2, 3], storage_order=1, outputs=2),
+    case(
+        "MaxUnpool", 11, X[0, :2, :1, :2], ints([[1, 4]], [[5, 8]]), kernel_shape=[3], strides=[2]
+    ),
+    case("NonMaxSuppression", 10, BOXES, SCORES, ints(INT_MAX), F32([0.3]), F32([0.1])),
+    case("NonMaxSuppression", 11, BOXES, SCORES, ints(4), F32([0.5]), center_point_box=1),
+    case("NonMaxSuppression", 11, BOXES, SCORES, ints(4), F32([0.5]), F32([100])),
+    case("NonMaxSuppression", 11, BOXES[:, :0], SCORES[..., :0], ints(4)),
+    case("NonZero", 13, TIES),
+    case("NonZero", 13, X * 0),
+    case("Scatter", 9, floats(3, 4), ints([1, 0], [2, 3]), floats(2, 2), axis=1),
+    case("ScatterElements", 18, floats(3, 4), ints([-1, 0], [2, 0]), floats(2, 2), reduction="max"),
+    case("ScatterND", 16, X, ints([1, -1], [1, 3]), floats(2, 5, 6), reduction="mul"),
+    case("ScatterND", 16, X, np.zeros((0, 3), np.int64), floats(0, 6)),
+    case(
+        "TfIdfVectorizer",
+        9,
+        ints([1, 2, 1, 1, 2], [2, 3, 3, 1, 3]),
+        mode="TFIDF",
+        min_gram_length=1,
+        max_gram_length=2,
+        max_skip_count=1,
+        pool_int64s=[1, 3, 1, 2, 3, 3],
+        ngram_counts=[0, 2],
+        ngram_indexes=[0, 1, 2, 3],
+        weights=[0.5, 2.0, 3.0, 4.0],
+    ),
+    case("TopK", 9, TIES, k=2, axis=1, outputs=2),
+    case("TopK", 11, TIES, ints(3), largest=0, outputs=2),
+    case("TopK", 11, X, ints(0), outputs=2),
+    case("Unique", 11, TIES, sorted=0, outputs=4),
+    case("Unique", 11, np.sign(X[:1, :2]), axis=-1, outputs=4),
+]
+
+REGIONS_AND_SIGNALS = [
+    case("Det", 11, floats(2, 3, 7, 7)),
+    case("Det", 11, F32([[0, 1, 2], [0, 3, 4], [0, 5, 7]])),
+    case("DFT", 17, floats(2, 12, 3, 1), onesided=1),
+    case("DFT", 17, floats(2, 3, 7, 2), np.int64(10), axis=2, inverse=1),
+    case("DFT", 20, floats(2, 9, 1), np.int64(5), onesided=1),
+    case(
+        "MaxRoiPool",
+        21,
+        X,
+        np.c_[F32([0, 1, 1, 0]), REGIONS],
+        pooled_shape=[2, 3],
+        spatial_scale=0.5,
+    ),
+    case("MelWeightMatrix", 17, np.array(80), 400, 16000, F32(20), F32(7600)),
+    case("RoiAlign", 10, X, REGIONS, ints(0, 1, 1, 0), **BINS),
+    case("RoiAlign", 16, X, REGIONS, ints(0, 1, 1, 0), **BINS),
+    case("RoiAlign", 16, X, REGIONS, ints(0, 1, 1, 0), sampling_ratio=2, mode="max", **BINS),
+    case("RoiAlign", 16, X, REGIONS[:0], ints(), **BINS),
+    case("STFT", 17, floats(2, 100, 1), np.int64(7), floats(16)),
+    case("STFT", 17, floats(2, 100), np.int64(16), None, np.int64(32), onesided=0),
+]
+
+# ONNX Runtime lacks these forms, or is less exact on them.
+BY_THE_REFERENCE = [
+    case("Attention", 23, X, *HEADS, floats(5, 7) > 1, is_causal=1, softcap=2.0),
+    case("Attention", 24, X, *HEADS, floats(4, 5, 6), None, None, ints(3, 6), is_causal=1),
+    case(
+        "DeformConv",
+        19,
+        X,
+        floats(6, 2, 2, 3),
+        floats(2, 24, 3, 4) * 2,
+        floats(6),
+        floats(2, 12, 3, 4),
+        group=2,
+        offset_group=2,
+        strides=[2, 1],
+        pads=[1, 1, 0, 1],
+        dilations=[1, 2],
+    ),
+    case("DFT", 20, floats(2, 5, 2), np.int64(9), inverse=1, onesided=1),
+    case("DFT", 20, floats(2, 5, 2), np.int64(6), inverse=1, onesided=1),
+    case("Pack", 29, np.uint8(abs(BYTES) % 7), radix=7, group_size=4, axis=2, output_type=12),
+    case(
+        "RotaryEmbedding",
+        23,
+        X,
+        np.cos(ANGLES),
+        np.sin(ANGLES),
+        ints([0, 8, 2, 3, 1], [4] * 5),
+        rotary_embedding_dim=4,
+        interleaved=1,
+    ),
+    case("STFT", 17, floats(2, 100, 1), np.int64(7), floats(20)),
+    case("TensorScatter", 24, X, floats(2, 4, 3, 6), ints(4, 1), mode="circular"),
+    case("Unpack", 29, BYTES.view(np.uint8), np.int64(9), bits=5),
+]
+
+
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
-@pytest.mark.parametrize(("op", "operands", "options"), OLD_OPSETS + CORNERS)
+@pytest.mark.parametrize(
+    ("op", "operands", "options"), OLD_OPSETS + CORNERS + SEARCHES + REGIONS_AND_SIGNALS
+)
 def test_operator(op, operands, options, dynamic):
     check_node(op, *operands, dynamic=dynamic, **options)
+
+
+@pytest.mark.parametrize(("op", "operands", "options"), BY_THE_REFERENCE)
+def test_operator_against_the_reference(op, operands, options):
+    check_node(op, *operands, peer=onnx_reference, **options)
+
+
+BLOCK_BYTES = {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 36}
+LARGE_BLOCK_BYTES = {
+    "q2_k": 84,
+    "q3_k": 110,
+    "q4_k": 144,
+    "q5_k": 176,
+    "q6_k": 210,
+    "q8_k": 292,
+    "tq2_0": 66,
+}
+
+
+@pytest.mark.parametrize(("name", "size"), (BLOCK_BYTES | LARGE_BLOCK_BYTES).items())
+def test_gguf_blocks(name, size):
+    blocks = np.random.default_rng(size).integers(0, 256, 20 * size, np.uint8)
+    shape = [10, 64 if name in BLOCK_BYTES else 512]
+    with np.errstate(all="ignore"):
+        check_node(
+            "DequantizePacked",
+            blocks,
+            opset=29,
+            peer=onnx_reference,
+            format=f"gguf:{name}",
+            shape=shape,
+        )
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "options"),
+    [
+        case("Attention", 23, X, floats(2, 3, 7, 6), floats(2, 3, 7, 6)),
+        case("Compress", 11, X, [False, False, True], axis=0),
+        case("DFT", 20, floats(4, 3)),
+        case("MaxUnpool", 11, floats(1, 1, 1), ints([[2]]), kernel_shape=[2]),
+        case("RoiAlign", 16, X, REGIONS * F32(1e30), ints(0, 1, 1, 0)),
+        case("RoiAlign", 16, X, REGIONS * F32("nan"), ints(0, 1, 1, 0)),
+        case("RoiAlign", 16, X, REGIONS, ints(0, 1, 2, 0)),
+        case("ScatterElements", 18, floats(3, 4), ints([4]), floats(1, 1), axis=1),
+        case("STFT", 17, floats(1, 8, 1), np.int64(0)),
+        case("TensorScatter", 24, X, floats(2, 4, 3, 6), ints(3, 0)),
+        case("TopK", 11, X, ints(7), outputs=2),
+        case("Unpack", 29, np.uint8([1, 2]), np.int64(9), bits=5),
+    ],
+)
+def test_bad_operands_are_refused_with_the_node_named(op, operands, options):
+    with pytest.raises(twite.Error, match='node "layer"'):
+        session_of(one_node(op, *operands, **options)).run([operands[0]])
 
 
 def test_lrn_of_even_size():

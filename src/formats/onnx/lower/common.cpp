@@ -28,4 +28,10 @@ Value per_channel(Value x, Value like) {
   return reshape(x, shape);
 }
 
+Value resized(Value x, int64_t axis, int64_t size, Value fill) {
+  const Dims none = Dims::filled(x.rank(), 0);
+  const Dims growth = none.with(normalize_axis(axis, x.rank()), checked_add(size, -x.dim(axis)));
+  return pad(x, none, growth, ops::Pad::Mode::kConstant, fill);
+}
+
 }  // namespace twite::onnx

@@ -34,6 +34,9 @@ inline DType first_known(DType named, DType fallback) {
 // Appends unit axes, so that a per-channel `x` broadcasts against a channels-first `like`.
 Value per_channel(Value x, Value like);
 
+// Cuts an axis to `size`, or fills it up with zeros, or with `fill`.
+Value resized(Value x, int64_t axis, int64_t size, Value fill = {});
+
 // Where the elements that GatherElements picks lie in the flattened data.
 Value element_offsets(const Shape& data, Value indices, int axis);
 Value gather_elements(Value data, Value indices, int axis);
@@ -41,8 +44,12 @@ Value gather_elements(Value data, Value indices, int axis);
 Window read_window(Call& call);
 Padding read_padding(Call& call);
 
+// Where along spatial `axis` each tap of each output pixel reads, as int64 [taps, pixels].
+Value tap_positions(Graph& graph, const Geometry& geometry, int axis);
+
 // Runs a Conv, whose weights are [O, C / groups, size...], on channels-first operands.
 ops::Conv read_conv(Call& call);
+Geometry geometry_of(const ops::Conv& conv, Value x, Value weights);
 Value convolve(const ops::Conv& conv, Value x, Value weights, Value bias = {});
 
 }  // namespace twite::onnx

@@ -1,6 +1,5 @@
 // Operators whose results follow from attributes, shapes and a few scalars.
 #include <cmath>
-#include <numbers>
 
 #include "formats/onnx/lower/common.h"
 
@@ -69,32 +68,12 @@ Lowering eye_like(Call& call) {
   };
 }
 
-// a0 - a1 * cos(t) + a2 * cos(2 t), over one turn.
-Lowering cosine_window(Call& call, double a0, double a1, double a2) {
-  const DType dtype = call.has("output_datatype") ? call.dtype("output_datatype") : DType::kF32;
-  return [=, periodic = call.flag("periodic", true)](In in) {
-    const int64_t size = known_integer(in[0]);
-    require(size >= 0, "the size is {}", size);
-    const double step = 2 * std::numbers::pi / static_cast<double>(periodic ? size : size - 1);
-    const Value t = cast(iota(in.graph, size), DType::kF64) * step;
-    return cast(a0 - unary(Fn::kCos, t) * a1 + unary(Fn::kCos, t * 2) * a2, dtype);
-  };
-}
-
-Lowering hamming_window(Call& call) {
-  if (call.opset() < 29) return cosine_window(call, 25.0 / 46, 21.0 / 46, 0);
-  return cosine_window(call, call.real("alpha", 0.54F), call.real("beta", 0.46F), 0);
-}
-
 }  // namespace
 
 void add_constants(Operators& table) {
-  table.add("BlackmanWindow", 1, [](Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); });
   table.add("Constant", 0, constant);
   table.add("ConstantOfShape", 1, constant_of_shape);
   table.add("EyeLike", 1, eye_like);
-  table.add("HammingWindow", 1, hamming_window);
-  table.add("HannWindow", 1, [](Call& call) { return cosine_window(call, 0.5, 0.5, 0); });
   table.add("Range", 3, [](Call& call) {
     call.ignore({"stash_type"});
     return range;

@@ -33,14 +33,29 @@ Value scale_channels(Value x, Value scale, Value bias) {
   return x * per_channel(cast(scale, x.dtype()), x) + per_channel(cast(bias, x.dtype()), x);
 }
 
+// (x, scale, bias, mean, variance). Training mode uses the batch's own statistics, and also gives
+// the running ones moved towards them.
 Lowering batch_norm(Call& call) {
-  if (call.flag("training_mode")) unsupported("training mode is not supported");
-  call.ignore({"momentum", "spatial"});  // Without `spatial`, the statistics have more axes.
-  return [epsilon = read_epsilon(call)](In in) {
-    const DType dtype = in[0].dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
-    const Value scale = cast(in[1], dtype) / sqrt(cast(in[4], dtype) + epsilon);
-    const Value bias = cast(in[2], dtype) - cast(in[3], dtype) * scale;
-    return cast(scale_channels(widen(in[0]), scale, bias), in[0].dtype());
+  const bool trains = call.flag("training_mode");
+  if (!trains && call.num_outputs() > 1) unsupported("statistics are given only in training mode");
+  call.ignore({"spatial"});  // Without it, the statistics have more axes.
+  return [=, epsilon = read_epsilon(call), momentum = call.real("momentum", 0.9F)](In in) -> Out {
+    const Value x = widen(in[0]);
+    const DType dtype = x.dtype();
+    const auto normalize = [&](Value average, Value variance) {
+      const Value scale = cast(in[1], dtype) / sqrt(variance + epsilon);
+      return cast(scale_channels(x, scale, cast(in[2], dtype) - average * scale), in[0].dtype());
+    };
+    if (!trains) return normalize(cast(in[3], dtype), cast(in[4], dtype));
+
+    const Dims axes = Dims{0}.joined(Dims::range(2, std::max(x.rank(), 2)));
+    const Value average = reshape(mean(x, axes), {-1});
+    const Value centred = x - per_channel(average, x);
+    const Value variance = reshape(mean(centred * centred, axes), {-1});
+    const auto moved = [&](Value running, Value current) {
+      return cast(cast(running, dtype) * momentum + current * (1 - momentum), running.dtype());
+    };
+    return {normalize(average, variance), moved(in[3], average), moved(in[4], variance)};
   };
 }
 
@@ -169,7 +184,7 @@ Lowering likelihood_loss(Call& call, bool takes_logits) {
 }  // namespace
 
 void add_normalizations(Operators& table) {
-  table.add("BatchNormalization", 5, batch_norm);
+  table.add("BatchNormalization", {5, 3}, batch_norm);
   table.add("GroupNormalization", 3, group_norm);
   table.add("Hardmax", 1, softmax_like(hardmax));
   table.add("InstanceNormalization", 3, instance_norm);

@@ -1,4 +1,4 @@
-// Matrix products, and Einsum in terms of them.
+// Matrix products, Einsum in terms of them, and determinants.
 #include "formats/onnx/lower/common.h"
 
 namespace twite::onnx {
@@ -33,6 +33,33 @@ Lowering grouped_matmul(Call& call) {
     const Value product = squeeze(emit(op, {rows, gather(in[1], in[2])}), {2});
     return in[3] ? product + gather(in[3], in[2]) : product;
   };
+}
+
+// Gaussian elimination with partial pivoting, a column at a time.
+Value determinant(In in) {
+  constexpr int64_t kMaxSize = 256;  // Each step is written out.
+  const int64_t size = in[0].dim(-1);
+  require(in[0].dim(-2) == size, "{} is not square", in[0].shape());
+  if (size > kMaxSize) unsupported("{} rows; supported are at most {}", size, kMaxSize);
+  const Shape batch = in[0].shape().slice(0, in[0].rank() - 2);
+  Value a = reshape(cast(in[0], DType::kF64), {batch.product(), size, size});
+  const Value one = scalar_like(a, 1);
+  Value product = broadcast(one, {a.dim(0), 1, 1});
+  for (int64_t rest = size - 1; rest >= 0; --rest) {
+    const Value best = emit(ops::ArgReduce{1}, {unary(Fn::kAbs, slice(a, 2, 0, 1))});
+    const Value row = gather(a, squeeze(best, {2}), 1, 1);
+    const Value pivot = slice(row, 2, 0, 1);
+    product = product * select(compare(Relation::kEqual, best, 0), pivot, -pivot);
+
+    const Value below = iota(in.graph, rest, 1, 3) + 1;
+    const Value swapped =
+        select(compare(Relation::kEqual, below, best), scalar_like(below, 0), below);
+    const Value others = gather(a, squeeze(swapped, {2}), 1, 1);
+    const Value factors =
+        slice(others, 2, 0, 1) / select(compare(Relation::kEqual, pivot, 0), one, pivot);
+    a = slice(others - factors * row, 2, rest > 0 ? 1 : 0, rest);
+  }
+  return cast(reshape(product, batch), in[0].dtype());
 }
 
 // A tensor with a letter for each axis. The axes under an ellipsis get the characters 1, 2, ...,
@@ -175,6 +202,7 @@ Lowering einsum(Call& call) {
 }  // namespace
 
 void add_products(Operators& table) {
+  table.add("Det", 1, determinant);
   table.add("Einsum", Arity::kAny, einsum);
   table.add("Gemm", 3, gemm);
   table.add("GroupedMatMul", 4, grouped_matmul);

@@ -8,13 +8,17 @@ namespace {
 
 using ops::RandomNumbers;
 
+std::optional<uint64_t> read_seed(Call& call) {
+  if (!call.has("seed")) return {};
+  return std::bit_cast<uint32_t>(call.real("seed"));
+}
+
 // One stream for a node, which goes on from run to run whatever the shapes.
 class Generator {
  public:
-  explicit Generator(Call& call, bool normal = false)
+  explicit Generator(std::optional<uint64_t> seed, bool normal = false)
       : normal_(normal),
-        stream_(call.has("seed") ? RandomNumbers::seeded(std::bit_cast<uint32_t>(call.real("seed")))
-                                 : RandomNumbers::unpredictable()) {}
+        stream_(seed ? RandomNumbers::seeded(*seed) : RandomNumbers::unpredictable()) {}
 
   // Numbers at least as precise as `dtype`.
   Value draw(Graph& graph, const Shape& shape, DType dtype) const {
@@ -32,7 +36,7 @@ Lowering distribution(Call& call, bool normal, bool like_input) {
   const double offset = call.real(normal ? "mean" : "low", 0);
   const double scale = normal ? call.real("scale", 1) : call.real("high", 1) - offset;
   const Shape shape = like_input ? Shape() : call.dims("shape");
-  return [=, generator = Generator(call, normal), named = call.dtype("dtype")](In in) {
+  return [=, generator = Generator(read_seed(call), normal), named = call.dtype("dtype")](In in) {
     const DType dtype = first_known(named, like_input ? in[0].dtype() : DType::kF32);
     const Value x = generator.draw(in.graph, like_input ? in[0].shape() : shape, dtype);
     return cast(x * scale + offset, dtype);
@@ -40,7 +44,7 @@ Lowering distribution(Call& call, bool normal, bool like_input) {
 }
 
 Lowering bernoulli(Call& call) {
-  return [generator = Generator(call), named = call.dtype("dtype")](In in) {
+  return [generator = Generator(read_seed(call)), named = call.dtype("dtype")](In in) {
     const Value chance = widen(in[0]);
     const Value x = generator.draw(in.graph, chance.shape(), chance.dtype());
     return cast(compare(Relation::kLess, x, chance), first_known(named, in[0].dtype()));
@@ -49,7 +53,7 @@ Lowering bernoulli(Call& call) {
 
 // The largest logit, once each has Gumbel noise added, is a sample of their softmax.
 Lowering multinomial(Call& call) {
-  return [generator = Generator(call), samples = call.integer("sample_size", 1),
+  return [generator = Generator(read_seed(call)), samples = call.integer("sample_size", 1),
           dtype = first_known(call.dtype("dtype"), DType::kI32)](In in) {
     require(in[0].rank() == 2 && samples >= 0, "cannot draw {} samples from {}", samples,
             in[0].shape());
@@ -63,7 +67,9 @@ Lowering multinomial(Call& call) {
 // The identity, unless the model asks for training mode.
 Lowering dropout(Call& call) {
   call.ignore({"ratio"});  // An attribute only in opsets that have no training mode.
-  return [generator = Generator(call), has_bool_mask = call.opset() >= 10](In in) -> Out {
+  std::optional<uint64_t> seed;
+  if (call.has("seed")) seed = static_cast<uint64_t>(call.integer("seed"));
+  return [generator = Generator(seed), has_bool_mask = call.opset() >= 10](In in) -> Out {
     const DType dtype = in[0].dtype();
     const bool is_training = in[2] && known_integer(in[2]) != 0;
     const double ratio = !is_training ? 0 : in[1] ? known_real(in[1]) : 0.5;

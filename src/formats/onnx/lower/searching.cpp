@@ -67,12 +67,70 @@ Lowering non_max_suppression(Call& call) {
   };
 }
 
+// How often each of `grams` [G, n] occurs in each of `rows` [N, C], with its tokens `step` apart.
+Value occurrences(Value rows, Value grams, int64_t step) {
+  Graph& graph = rows.graph();
+  const int64_t starts = std::max<int64_t>(rows.dim(1) - (grams.dim(1) - 1) * step, 0);
+  const Value runs =
+      gather(rows, iota(graph, starts, 0, 3) + iota(graph, grams.dim(1), 2, 3, step), 1);
+  const Value matches = reduce(Fold::kMin, compare(Relation::kEqual, runs, grams), {3}, false);
+  return reduce(Fold::kSum, cast(matches, DType::kF32), {1}, false);
+}
+
+// Counts the n-grams of a pool, which lists them by length.
+Lowering count_ngrams(Call& call) {
+  constexpr int64_t kMaxSpan = 64;
+  enum class Mode : uint8_t { kCounts, kPresence, kWeightedCounts };
+  if (call.has("pool_strings")) unsupported("data type string is not supported");
+  const std::vector<int64_t> pool = call.integers("pool_int64s");
+  std::vector<int64_t> bounds = call.integers("ngram_counts");
+  bounds.push_back(std::ssize(pool));
+  const std::vector<int64_t> columns = call.integers("ngram_indexes");
+  const int64_t skips = call.integer("max_skip_count");
+  require(!columns.empty() && bounds[0] == 0 && std::is_sorted(bounds.begin(), bounds.end()),
+          "the pool is malformed");
+  if (skips > kMaxSpan || std::ssize(bounds) > kMaxSpan + 1) {
+    unsupported("n-grams and skips may have at most {} tokens", kMaxSpan);
+  }
+  return [=, shortest = call.integer("min_gram_length"), longest = call.integer("max_gram_length"),
+          mode = call.choice<Mode>("mode", {"TF", "IDF", "TFIDF"}),
+          weights = call.reals("weights")](In in) {
+    const Value tokens = cast(in[0], DType::kI64);
+    const Value rows = tokens.rank() == 1 ? unsqueeze(tokens, {0}) : tokens;
+    const Value all = integers(in.graph, {std::ssize(pool)}, pool);
+    const Value zero = cast(scalar_like(all, 0), DType::kF32);
+    std::vector<Value> parts;
+    for (int64_t n = 1; n < std::ssize(bounds); ++n) {
+      const int64_t size = bounds[n] - bounds[n - 1];
+      const Value grams = reshape(slice(all, 0, bounds[n - 1], size), {size / n, n});
+      Value& counts = parts.emplace_back(broadcast(zero, {rows.dim(0), size / n}));
+      if (n < shortest || n > longest) continue;
+      for (int64_t skip = 0; skip <= (n == 1 ? 0 : skips); ++skip) {
+        counts = counts + occurrences(rows, grams, skip + 1);
+      }
+    }
+    Value counts = concat(parts, 1);
+    if (mode == Mode::kPresence) counts = unary(Fn::kSign, counts);
+    if (mode != Mode::kCounts && !weights.empty()) {
+      const Type type{DType::kF32, {std::ssize(weights)}};
+      counts = counts * in.graph.add_constant(Tensor::copy_of({type, weights.data()}));
+    }
+    const int64_t width = checked_add(*std::max_element(columns.begin(), columns.end()), 1);
+    const Value y =
+        emit(ops::Scatter{ops::Scatter::Combine::kAdd},
+             {broadcast(zero, {width, rows.dim(0)}),
+              integers(in.graph, {std::ssize(columns), 1}, columns), move_axis(counts, 1, 0)});
+    return reshape(move_axis(y, 0, 1), tokens.shape().with(tokens.rank() - 1, width));
+  };
+}
+
 }  // namespace
 
 void add_searching(Operators& table) {
   table.add("Compress", 2, compress);
   table.add("NonMaxSuppression", 5, non_max_suppression);
   table.add("NonZero", 1, [](In in) { return transpose(coordinates_of(in[0]), {1, 0}); });
+  table.add("TfIdfVectorizer", 1, count_ngrams);
   table.add("TopK", {2, 2}, top_k);
   table.add("Unique", {1, 4}, unique);
 }

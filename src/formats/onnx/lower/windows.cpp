@@ -56,10 +56,75 @@ Lowering pool(const Op& op) {
   return [op](In in) { return to_channels_first(emit(op, {to_channels_last(in[0])})); };
 }
 
+// Where in the flattened input the first maximum of each window lies.
+Value positions_of_maxima(Value x, Value maxima, const Geometry& geometry, bool column_major) {
+  Graph& graph = x.graph();
+  const Shape image = x.shape().slice(2);
+  const Shape planes = x.shape().slice(0, 2);
+  const int64_t area = image.product();
+  const Dims strides = strides_of(image);
+  Value pixel = integers(graph, {}, Dims{0});  // Taps on the padding go past the last one.
+  for (int axis = 0; axis < image.size(); ++axis) {
+    const Value at = tap_positions(graph, geometry, axis);
+    const Value inside = binary(Fn2::kAnd, compare(Relation::kGreaterEqual, at, 0),
+                                compare(Relation::kLess, at, static_cast<double>(image[axis])));
+    pixel = pixel + select(inside, at * static_cast<double>(strides[axis]),
+                           scalar_like(at, static_cast<double>(area)));
+  }
+  const Value last = scalar_like(pixel, static_cast<double>(area - 1));
+  const Value taps = gather(reshape(x, planes.joined({area})), minimum(pixel, last), 2);
+  const Value best = reshape(maxima, taps.shape().with(2, 1));
+  const Value is_best = binary(Fn2::kOr, compare(Relation::kEqual, taps, best),
+                               compare(Relation::kNotEqual, taps, taps));
+  Value first = minimum(reduce(Fold::kMin, select(is_best, pixel, last), {2}), last);
+  if (column_major) {
+    Dims reversed = Dims::range(0, image.size());
+    std::reverse(reversed.begin(), reversed.end());
+    const Value numbers = transpose(reshape(iota(graph, area), image.picked(reversed)), reversed);
+    first = gather(reshape(numbers, {area}), first);
+  }
+  const Value starts = reshape(iota(graph, planes.product(), 0, 1, area), planes.joined({1, 1}));
+  return reshape(first + starts, maxima.shape());
+}
+
 Lowering max_pool(Call& call) {
-  if (call.num_outputs() > 1) unsupported("the output of indices is not supported");
-  call.ignore({"storage_order"});
-  return pool(ops::MaxPool{read_window(call), read_padding(call)});
+  const ops::MaxPool op{read_window(call), read_padding(call)};
+  const bool column_major = call.flag("storage_order");
+  if (call.num_outputs() == 1) return pool(op);
+  return [=](In in) -> Out {
+    const Value y = pool(op)(in).values[0];
+    const Geometry geometry = resolve(op.padding, op.window, in[0].shape().slice(2));
+    return {y, positions_of_maxima(in[0], y, geometry, column_major)};
+  };
+}
+
+// (maxima, their positions in the flattened result, its shape if any)
+Lowering max_unpool(Call& call) {
+  return [window = read_window(call), padding = read_padding(call)](In in) {
+    const Shape& pooled = in[0].shape();
+    const Transposition natural;
+    const Shape shape = in[2] ? known_dims(in[2])
+                              : pooled.slice(0, 2).joined(
+                                    resolve(padding, window, pooled.slice(2), &natural).output());
+    const Value zeros = broadcast(scalar_like(in[0], 0), {shape.product()});
+    return reshape(emit(ops::Scatter{}, {zeros, unsqueeze(in[1], {-1}), in[0]}), shape);
+  };
+}
+
+// (x [B, C, L], weights [C, 1, K], bias if any, the samples before x if any)
+Lowering causal_conv(Call& call) {
+  const int64_t dilation = call.integer("dilation", 1);
+  require(dilation > 0, "the dilation is {}", dilation);
+  return [=, swishes = call.choice<bool>("activation", {"none", "silu", "swish"})](In in) -> Out {
+    const Value x = in[0];
+    const Shape history = x.shape().with(2, checked_mul(in[1].dim(2) - 1, dilation));
+    const Value all = concat({broadcast(in[3] ? in[3] : scalar_like(x, 0), history), x}, 2);
+    const Value present = slice(all, 2, x.dim(2), history[2]);
+    if (x.dim(2) == 0) return {x, present};
+    const Value y = convolve({.window = {.dilations = {dilation}}, .groups = x.dim(1)}, widen(all),
+                             widen(in[1]), in[2] ? widen(in[2]) : Value());
+    return {cast(swishes ? unary(Fn::kSwish, y) : y, x.dtype()), present};
+  };
 }
 
 Lowering average_pool(Call& call) {
@@ -126,8 +191,24 @@ Padding read_padding(Call& call) {
   return {kind, pads.slice(0, pads.size() / 2), pads.slice(pads.size() / 2), ceil_mode};
 }
 
+Value tap_positions(Graph& graph, const Geometry& geometry, int axis) {
+  const int rank = geometry.rank;
+  const WindowAxis& along = geometry.axis(axis);
+  Shape shape = geometry.output();
+  for (int i = 0; i < rank; ++i) shape.insert(i, geometry.axis(i).size);
+  const Value positions = iota(graph, along.size, axis, 2 * rank, along.dilation) +
+                          iota(graph, along.output, rank + axis, 2 * rank, along.stride) -
+                          static_cast<double>(along.before);
+  return reshape(broadcast(positions, shape), {geometry.taps(), geometry.output_pixels()});
+}
+
 ops::Conv read_conv(Call& call) {
   return {read_window(call), read_padding(call), call.integer("group", 1)};
+}
+
+Geometry geometry_of(const ops::Conv& conv, Value x, Value weights) {
+  const Window window{weights.shape().slice(2), conv.window.strides, conv.window.dilations};
+  return resolve(conv.padding, window, x.shape().slice(2));
 }
 
 Value convolve(const ops::Conv& conv, Value x, Value weights, Value bias) {
@@ -136,6 +217,7 @@ Value convolve(const ops::Conv& conv, Value x, Value weights, Value bias) {
 
 void add_windows(Operators& table) {
   table.add("AveragePool", 1, average_pool);
+  table.add("CausalConvWithState", {4, 2}, causal_conv);
   table.add("Col2Im", 3, columns_to_image);
   table.add("Conv", 3, [](Call& call) -> Lowering {
     return [conv = read_conv(call)](In in) { return convolve(conv, in[0], in[1], in[2]); };
@@ -146,6 +228,7 @@ void add_windows(Operators& table) {
   table.add("GlobalMaxPool", 1, [](In in) { return reduce_pixels(Fold::kMax, in[0]); });
   table.add("LpPool", 1, lp_pool);
   table.add("MaxPool", {1, 2}, max_pool);
+  table.add("MaxUnpool", 3, max_unpool);
 }
 
 }  // namespace twite::onnx
