@@ -26,6 +26,11 @@ bool accepts(const Type& declared, const Shape& shape) {
                                          }));
 }
 
+bool is_readable(const ConstView& view) {
+  const size_t alignment = size_of(view.dtype() == DType::kC64 ? DType::kF32 : view.dtype());
+  return view.data != nullptr && reinterpret_cast<uintptr_t>(view.data) % alignment == 0;
+}
+
 // The type that an input of this shape has in the model.
 Type bound_type(const TensorInfo& input, const Shape& shape) {
   if (!accepts(input.type, shape)) {
@@ -81,7 +86,7 @@ class Session::Impl {
         views.push_back(
             {bound_type(input, shapes.empty() ? input.default_shape : shapes[views.size()])});
       }
-      views.insert(views.end(), state_.begin(), state_.end());
+      views.insert(views.end(), model_->initial_state.begin(), model_->initial_state.end());
       const std::shared_ptr<const Stage> stage = context_.planner->stage({*model_->graph, views});
       PlanInfo info = stage->plan.info();
       info.complete = !stage->rest.graph;
@@ -136,8 +141,7 @@ class Session::Impl {
       }
       const ConstView& bound =
           arguments_.emplace_back(ConstView{bound_type(declared, given.shape()), given.data});
-      const bool aligned = reinterpret_cast<uintptr_t>(given.data) % size_of(given.dtype()) == 0;
-      if ((given.data == nullptr || !aligned) && bound.type.bytes() > 0) {
+      if (bound.type.bytes() > 0 && !is_readable(bound)) {
         fail("the data of input {} is null or misaligned", in_quotes(declared.name));
       }
     }
