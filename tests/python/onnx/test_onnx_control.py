@@ -1,5 +1,7 @@
 """Loops, scans, functions, sequences and optionals against ONNX Runtime."""
 
+import contextlib
+
 import numpy as np
 import onnx
 import pytest
@@ -80,6 +82,25 @@ def test_loop_without_a_condition_ignores_that_of_its_body():
         }>}"""
     )
     assert session_of(model).run([np.array(1, np.float32), np.array(5)])[0] == 32
+
+
+def test_weights_stay_constant_inside_a_loop(cli, save):
+    """If they were passed to the body, a step would have to produce them."""
+    model = recurrence("float[2,4] x", n=np.int64(1000), go=TRUE)
+    steps = cli("profile", save("m.onnx", model.SerializeToString()), "--runs", 1).stdout
+    assert steps.count("matmul") == 1
+    assert "float32[4,4]" not in steps
+
+
+def test_a_loop_may_have_only_a_limit_and_captures():
+    model = parse(
+        """g (int64 n, int64 step) => (int64[?] y) {
+        y = Loop(n, "") <body = b (int64 i, bool c) => (bool d, int64 row) {
+            d = Identity(c)
+            row = Mul(i, step)
+        }>}"""
+    )
+    check_runs(model, [3, 0], [2, 5])
 
 
 @pytest.mark.parametrize("constant", [False, True], ids=["input", "constant"])
@@ -248,6 +269,7 @@ def test_blockers_inside_bodies_are_all_named_at_load():
     [
         "SplitToSequence<axis = 1>(x)",
         "SplitToSequence<axis = -1, keepdims = 0>(x)",
+        "SplitToSequence<axis = 1, keepdims = 0>(x, one)",
         "SplitToSequence<axis = 1>(x, two)",
         "SplitToSequence<axis = 1>(x, sizes)",
     ],
@@ -263,6 +285,7 @@ def test_sequences(split):
         c = ConcatFromSequence<axis = -1>(more)
         n = SequenceLength(more)
         }}""",
+        one=np.int64(1),
         two=np.int64(2),
         back=np.int64(-2),
         sizes=ints(1, 3, 1),
@@ -294,6 +317,24 @@ def test_a_loop_may_build_a_sequence(constant):
     check_runs(model, *([x] if constant else [x, n] for x, n in [(X, 3), (-X, 2)]))
 
 
+def test_a_loop_may_build_a_ragged_sequence():
+    model = parse(
+        """g (float[?,4] x, int64 n) => (float[?,4] y) {
+        first = SequenceConstruct(x)
+        list = Loop(n, go, first) <body = b (int64 i, bool c, seq(float[?,4]) old)
+                                         => (bool d, seq(float[?,4]) next) {
+            d = Identity(c)
+            last = SequenceAt(old, i)
+            longer = Concat<axis = 0>(last, x)
+            next = SequenceInsert(old, longer)
+        }>
+        y = ConcatFromSequence<axis = 0>(list)
+        }""",
+        go=TRUE,
+    )
+    check_runs(model, [X, 3], [-X, 3], [X, 0])
+
+
 def test_optionals():
     model = parse(
         """g (float[2,4] x, bool flag) => (float[2,4] y, bool has) {
@@ -311,11 +352,45 @@ def test_optionals():
     ("nodes", "message"),
     [
         ("s = SequenceConstruct(x) y = SequenceAt(s, one)", "position 1 is outside"),
-        ("y = SequenceAt(x, one)", "not a sequence"),
+        ("u = Unsqueeze(x, axes) y = SequenceAt(u, one)", "not a sequence"),
         ("s = SequenceEmpty() y = ConcatFromSequence<axis = 0>(s)", "is empty"),
     ],
 )
 def test_misused_sequences_name_the_cause(nodes, message):
-    model = parse(f"g (float[8,8] x) => (float[8,8] y) {{ {nodes} }}", one=np.int64(1))
+    text = f"g (float[8,8] x) => (float[8,8] y) {{ {nodes} }}"
+    model = parse(text, one=np.int64(1), axes=ints(*range(10)))
     with pytest.raises(twite.Error, match=message):
         session_of(model).run([floats(8, 8)])
+
+
+def test_flipped_bytes_give_an_error_or_a_result():
+    model = parse(
+        """g (float[2,4] x) => (float[2,4] y) {
+        parts = SplitToSequence(x)
+        n = SequenceLength(parts)
+        h = Loop(n, "", x) <body = b (int64 i, bool c, float[2,4] k) => (bool d, float[2,4] m) {
+            d = Identity(c)
+            p = SequenceAt(parts, i)
+            m = local.F<axis = 0>(k, p)
+        }>
+        s = Unsqueeze(h, one)
+        e, f = GRU<hidden_size = 4>(s, w, w)
+        y = Add(h, f)
+        }"""
+        + function("""F<axis>(a, b) => (c) {
+            u, c = Scan(b, a) <num_scan_inputs = 1, body = s (float[1,4] o, float[4] p)
+                => (float[1,4] q, float[4] r) { q = Add(o, p) r = Softmax<axis: int = @axis>(p) }>
+        }"""),
+        one=ints(1),
+        w=floats(1, 12, 4),
+    )
+    file = np.frombuffer(model.SerializeToString(), np.uint8)
+    random = np.random.default_rng(0)
+    attempts, results = 3000, 0
+    for _ in range(attempts):
+        damaged = file.copy()
+        damaged[random.integers(len(file))] ^= np.uint8(1 << random.integers(8))
+        with contextlib.suppress(twite.Error):
+            twite.Session(damaged.tobytes(), threads=1).run([X])
+            results += 1
+    assert 0 < results < attempts

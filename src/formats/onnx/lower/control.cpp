@@ -135,11 +135,12 @@ Lowering loop(Call& call) {
   };
   return [=, collected = declared_types(std::span(declared.outputs).subspan(1 + carried))](In in) {
     const auto number = [&](int64_t value) { return integers(in.graph, {}, {&value, 1}); };
-    const List limit = {in[0] ? reshape(in[0], {}) : number(std::numeric_limits<int64_t>::max())};
-    List state = {as_flag(in[1] ? in[1] : number(1))};
-    for (size_t i = 0; i < carried; ++i) state.push_back(in[2 + i]);
+    const In own{in.graph, in.values.first(std::min(given, in.values.size()))};
+    const List limit = {own[0] ? reshape(own[0], {}) : number(std::numeric_limits<int64_t>::max())};
+    List state = {as_flag(own[1] ? own[1] : number(1))};
+    for (size_t i = 0; i < carried; ++i) state.push_back(own[2 + i]);
     const Value starts = continues(List{limit[0], state[0], number(0)});
-    const Values captured = in.values.subspan(std::min(given, in.values.size()));
+    const Values captured = in.values.subspan(own.values.size());
     List results =
         Repetition{body, starts, state, joined({limit, captured}), collected}.add_to(in.graph);
     results.erase(results.begin());

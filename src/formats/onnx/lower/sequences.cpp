@@ -1,9 +1,8 @@
 // Sequences and optionals, inside a graph.
 //
-// A sequence is the result of a node that packs its elements into bytes. Its readers take the
-// elements from that node's operands, so the node is left unused and costs nothing. It runs only
-// where a sequence outlives a plan, as in a loop of unknown length; readers then wait for the
-// bytes.
+// A sequence is the result of a Pack node. Its readers take the elements from that node's operands,
+// so the node is left unused and costs nothing. It runs only where a sequence outlives a plan, as
+// in a loop of unknown length.
 //
 // An optional is its element, or else a tensor of a type that no model has a use for.
 #include <cstring>
@@ -17,7 +16,8 @@ using List = std::vector<Value>;
 
 constexpr int64_t kMaxLength = 65'536;
 
-// Gives a Header and the data of each operand in turn.
+// Stacks operands of one type. Any others become bytes, a Header before the data of each, in a
+// tensor of more axes than a stack has; their readers must wait for its contents.
 struct Pack {
   static constexpr std::string_view kName = "sequence";
   static constexpr Traits kTraits = {.min_operands = 0, .max_operands = Traits::kAny};
@@ -28,19 +28,27 @@ struct Pack {
     int64_t dims[kMaxRank];
   };
 
+  static bool is_stack(const Type& packed) { return packed.rank() < kMaxRank; }
+
   static Type infer(Types in) {
+    if (!in.empty() && in[0].rank() + 1 < kMaxRank &&
+        std::count(in.begin(), in.end(), in[0]) == std::ssize(in)) {
+      return in[0].with_shape(Shape{std::ssize(in)}.joined(in[0].shape));
+    }
     int64_t size = 0;
     for (const Type& type : in) size += static_cast<int64_t>(sizeof(Header) + type.bytes());
-    return {DType::kU8, {size}};
+    return {DType::kU8, Dims::filled(kMaxRank, 1).with(0, size)};
   }
 
   static void reference(Inputs in, Outputs out) {
     std::byte* next = out[0].bytes().data();
     for (const ConstView& element : in) {
-      Header header{static_cast<int64_t>(element.dtype()), element.type.rank(), {}};
-      std::copy(element.shape().begin(), element.shape().end(), header.dims);
-      std::memcpy(next, &header, sizeof header);
-      next = std::copy_n(element.bytes().data(), element.type.bytes(), next + sizeof header);
+      if (!is_stack(out[0].type)) {
+        Header header{static_cast<int64_t>(element.dtype()), element.type.rank(), {}};
+        std::copy(element.shape().begin(), element.shape().end(), header.dims);
+        next = std::copy_n(reinterpret_cast<const std::byte*>(&header), sizeof header, next);
+      }
+      next = std::copy_n(element.bytes().data(), element.type.bytes(), next);
     }
   }
 
@@ -68,9 +76,20 @@ struct Pack {
 
 Value sequence_of(Graph& graph, List elements) { return graph.add(Pack{}, std::move(elements))[0]; }
 
+bool is_made_here(Value sequence) {
+  return sequence.producer() != nullptr && sequence.producer()->as<Pack>() != nullptr;
+}
+
+List unstack(Value x, int64_t axis) {
+  if (x.dim(axis) > kMaxLength) unsupported("a sequence has over {} elements", kMaxLength);
+  List parts = split(x, axis, std::vector<int64_t>(x.dim(axis), 1));
+  for (Value& part : parts) part = squeeze(part, {axis});
+  return parts;
+}
+
 List elements_of(Value sequence) {
-  const Node* producer = sequence.producer();
-  if (producer != nullptr && producer->as<Pack>() != nullptr) return producer->operands();
+  if (is_made_here(sequence)) return sequence.producer()->operands();
+  if (Pack::is_stack(sequence.type())) return unstack(sequence, 0);
   return Pack::unpack(sequence.graph(), known(sequence).bytes());
 }
 
@@ -84,13 +103,20 @@ List::iterator place(List& elements, Value position, int64_t last) {
 }
 
 Value at(In in) {
+  if (Pack::is_stack(in[0].type()) && !(is_made_here(in[0]) && in[1].constant())) {
+    return gather(in[0], reshape(in[1], {}));
+  }
   List elements = elements_of(in[0]);
   return *place(elements, in[1], std::ssize(elements) - 1);
 }
 
 Value insert(In in) {
+  const Type& type = in[1].type();
+  if (!in[2] && !is_made_here(in[0]) && Pack::is_stack(in[0].type()) &&
+      in[0].type() == type.with_shape(Shape{in[0].dim(0)}.joined(type.shape))) {
+    return concat({in[0], unsqueeze(in[1], {0})}, 0);
+  }
   List elements = elements_of(in[0]);
-  require(bool(in[1]), "an input is missing");
   elements.insert(place(elements, in[2], std::ssize(elements)), in[1]);
   return sequence_of(in.graph, std::move(elements));
 }
@@ -108,21 +134,22 @@ Lowering split_to_sequence(Call& call) {
     std::vector<int64_t> sizes = in[1] ? known_integers(in[1]) : std::vector<int64_t>{1};
     if (!in[1] || in[1].rank() == 0) {
       const int64_t size = std::exchange(sizes, {})[0];
+      // The specification drops the axis only if no size is given, but PyTorch's unbind gives 1.
+      if (size == 1 && !keeps_axis) return sequence_of(in.graph, unstack(in[0], axis));
       const int64_t total = in[0].dim(axis);
       require(size > 0, "the size of the parts is {}", size);
       if (total / size > kMaxLength) unsupported("a sequence has over {} elements", kMaxLength);
       for (int64_t left = total; left > 0; left -= size) sizes.push_back(std::min(size, left));
     }
-    List parts = split(in[0], axis, sizes);
-    if (!in[1] && !keeps_axis) {
-      for (Value& part : parts) part = squeeze(part, {axis});
-    }
-    return sequence_of(in.graph, std::move(parts));
+    return sequence_of(in.graph, split(in[0], axis, sizes));
   };
 }
 
 Lowering concat_from_sequence(Call& call) {
   return [axis = call.integer("axis"), stacks = call.flag("new_axis")](In in) {
+    if (stacks && !is_made_here(in[0]) && Pack::is_stack(in[0].type())) {
+      return move_axis(in[0], 0, axis);
+    }
     List elements = elements_of(in[0]);
     require(!elements.empty(), "the sequence is empty");
     if (stacks) {
