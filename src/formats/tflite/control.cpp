@@ -90,7 +90,6 @@ SubgraphReader::Function SubgraphReader::function(int64_t index, Values argument
   const auto state = inputs.end() - std::ssize(state_);
   const std::vector<Value> outputs =
       SubgraphReader(program_, index, *graph, {state, inputs.end()}).read({inputs.begin(), state});
-  require(program_.importer.model().blockers.empty(), "subgraph {} cannot run", index);
   require(outputs.size() == results + state_.size(), "subgraph {} has {} outputs, not {}", index,
           outputs.size() - state_.size(), results);
 

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "formats/tflite/lowering.h"
+#include "twite/ops/binary.h"
+#include "twite/ops/gather.h"
 #include "twite/ops/movement.h"
 #include "twite/ops/unary.h"
 
@@ -44,7 +46,24 @@ Value transpose_axes(const Operation& op) {
   return transpose(op[0], order);
 }
 
+// `size` elements along `axis`, from entry `entry` of `starts` on. One plan serves every start.
+Value gather_from(Value x, int axis, Value starts, int entry, int64_t size) {
+  const Value positions = slice(starts, 0, entry, 1) + iota(x.graph(), size, starts.dtype());
+  return emit(ops::Gather{axis}, {x, positions});
+}
+
 Value slice_by_size(const Operation& op) {
+  if (!op[1].constant() && op[2].constant() && !per_axis(op, 2).contains(-1)) {
+    // A gather counts from the end, but here a negative start is out of range.
+    const Value negative = compare(ops::Compare::Relation::kLess, op[1], scalar_like(op[1], 0));
+    const Value starts = select(negative, scalar_like(op[1], 1 << 30), op[1]);
+    Value x = op[0];
+    for (int axis = 0; const int64_t size : per_axis(op, 2)) {
+      if (size != x.dim(axis)) x = gather_from(x, axis, starts, axis, size);
+      ++axis;
+    }
+    return x;
+  }
   need({op[1], op[2]});
   ops::Slice slice{per_axis(op, 1), per_axis(op, 2), Dims::filled(op[0].rank(), 1)};
   for (int axis = 0; axis < op[0].rank(); ++axis) {
@@ -57,10 +76,15 @@ Value slice_by_size(const Operation& op) {
 // NumPy's indexing: each entry is a range, an index, a new axis or an ellipsis.
 Value strided_slice(const Operation& op) {
   const auto& options = op.options<schema::StridedSliceOptions>();
-  need({op[1], op[2], op[3]});
-  const Dims begins = known_dims(op[1]);
-  const Dims ends = known_dims(op[2]);
+  // Without a bounded range, the result's shape does not depend on the bounds.
+  const uint32_t unbounded = options.shrink_axis_mask() | options.new_axis_mask() |
+                             options.ellipsis_mask() | (options.begin_mask() & options.end_mask());
+  const bool gathers = !op[1].constant() && std::countr_one(unbounded) >= op[1].type().elements();
+  if (!gathers) need({op[1], op[2], op[3]});
   const Dims steps = known_dims(op[3]);
+  const Dims begins = gathers ? Dims::filled(steps.size(), 0) : known_dims(op[1]);
+  const Dims ends = gathers ? begins : known_dims(op[2]);
+  Value x = op[0];
   require(ends.size() == begins.size() && steps.size() == begins.size() && !steps.contains(0),
           "cannot slice from {} to {} in steps of {}", begins, ends, steps);
   const uint32_t entries = (1U << begins.size()) - 1;
@@ -93,6 +117,8 @@ Value strided_slice(const Operation& op) {
     };
     const int64_t begin = in(options.begin_mask()) ? first : position(begins[i]);
     if (in(options.shrink_axis_mask())) {
+      const bool is_data = gathers && !in(options.begin_mask());
+      if (is_data) x = gather_from(x, axis, op[1], i, 1);
       slice.starts[axis] = begin;
       slice.sizes[axis++] = 1;
       continue;
@@ -106,7 +132,7 @@ Value strided_slice(const Operation& op) {
     slice.steps[axis] = steps[i];
     shape.push_back(slice.sizes[axis++]);
   }
-  return reshape(emit(slice, {op[0]}), shape.joined(input.slice(axis)));
+  return reshape(emit(slice, {x}), shape.joined(input.slice(axis)));
 }
 
 Value reverse(const Operation& op) {
