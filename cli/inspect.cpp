@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "inputs.h"
+#include "load.h"
 #include "terminal.h"
 #include "twite/passes.h"
 
@@ -59,7 +60,7 @@ void compile(InspectReport& report, const Options& options) {
 }  // namespace
 
 InspectReport inspect(const Options& options) {
-  InspectReport report{.model = load_model(options.model, options.load)};
+  InspectReport report{.model = zip::load_model(options.model, options.load)};
   if (options.graph && report.model.graph) report.graph = to_string(*report.model.graph);
   if (!report.model.blockers.empty()) {
     report.failure = summary_of_blockers(report.model);

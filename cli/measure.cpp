@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "inputs.h"
+#include "load.h"
 
 namespace twite::cli {
 namespace {
@@ -71,7 +72,7 @@ void add_step(KernelTotal& total, const StepInfo& step) {
 BenchReport bench(const Options& options) {
   BenchReport report;
   const Stopwatch loading;
-  Session session(load_model(options.model, options.load), options.session);
+  Session session(zip::load_model(options.model, options.load), options.session);
   report.load_seconds = loading.seconds();
 
   const Feed feed(session.inputs(), options, Feed::Missing::kSeed);
@@ -89,7 +90,7 @@ BenchReport bench(const Options& options) {
 }
 
 ProfileReport profile(const Options& options) {
-  Session session(load_model(options.model, options.load), options.session);
+  Session session(zip::load_model(options.model, options.load), options.session);
   const Feed feed(session.inputs(), options, Feed::Missing::kSeed);
   session.run(feed.views());
   ProfileReport report{.setting = warm_up(session, feed, options), .total = {"total"}};

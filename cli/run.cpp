@@ -8,6 +8,7 @@
 #include "files/labels.h"
 #include "files/npy.h"
 #include "inputs.h"
+#include "load.h"
 
 namespace twite::cli {
 namespace {
@@ -58,7 +59,7 @@ std::vector<RankedClass> best_classes(std::span<const ConstView> outputs, const 
 }  // namespace
 
 RunReport run(const Options& options) {
-  Session session(load_model(options.model, options.load), options.session);
+  Session session(zip::load_model(options.model, options.load), options.session);
   const std::optional<Labels> labels =
       options.labels.empty() ? std::nullopt : std::optional(Labels(options.labels));
   const Feed feed(session.inputs(), options, Feed::Missing::kRefuse);

@@ -21,7 +21,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(twite_python NOMINSIZE NB_SUPPRESS_WARNINGS arrays.cpp module.cpp)
 target_compile_options(twite_python PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_python SYSTEM PRIVATE ${numpy_headers})
-target_link_libraries(twite_python PRIVATE twite)
+target_link_libraries(twite_python PRIVATE twite twite_zip)
 
 # The package is staged, so that this build folder on PYTHONPATH imports it.
 set(stage ${CMAKE_CURRENT_BINARY_DIR}/twite)

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "load.h"
 #include "twite/session.h"
 
 namespace twite::python {
@@ -227,14 +228,14 @@ void define_model(nb::module_& scope) {
               require(name.find('\0') == std::string::npos, "{} is not a path", in_quotes(name));
               const LoadOptions options = load_options(shapes, signature);
               const nb::gil_scoped_release release;
-              return load_model(name, options);
+              return zip::load_model(name, options);
             });
   scope.def("load_bytes",
             [](const nb::bytes& data, const nb::dict& shapes, const nb::str& signature) {
               const std::span bytes = std::as_bytes(std::span(data.c_str(), data.size()));
               const LoadOptions options = load_options(shapes, signature);
               const nb::gil_scoped_release release;
-              return load_model(bytes, options);
+              return zip::load_model(bytes, options);
             });
 }
 

@@ -5,7 +5,7 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 option(TWITE_WITH_ZIP "Read zip archives through minizip" ${zip_by_default})
 
-add_library(twite_zip STATIC zip.cpp)
+add_library(twite_zip STATIC load.cpp zip.cpp)
 target_compile_options(twite_zip PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_zip PUBLIC .)
 target_link_libraries(twite_zip PUBLIC twite)

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
-#include "base/buffer.h"
 #include "formats/importer.h"
+#include "formats/nnpackage/files.h"
+#include "formats/nnpackage/import.h"
 #include "formats/onnx/import.h"
 #include "formats/tflite/import.h"
 
@@ -32,21 +34,31 @@ constexpr auto kImpostors = std::to_array<Impostor>({
      "it is a zip archive, such as a PyTorch checkpoint; export it as TFLite or ONNX"},
 });
 
+// A circle model may run others from its folder.
+Model import_tflite(const Source& source, const LoadOptions& options) {
+  const PackageReader no_folder = [](const std::string& /*path*/) -> std::optional<PackageFile> {
+    unsupported("a model in memory cannot run other files; load it by its path");
+  };
+  const std::filesystem::path path = source.path;
+  nnpackage::Files files(path.empty() ? no_folder : nnpackage::folder_reader(path.parent_path()));
+  return files.import(path.filename(), source, options);
+}
+
 Model import(const Source& source, const LoadOptions& options) {
   const std::span<const std::byte> bytes = source.file.bytes;
   require(!bytes.empty(), "the file is empty");
-  if (tflite::recognizes(bytes)) return tflite::import(source, options);
+  if (tflite::recognizes(bytes)) return import_tflite(source, options);
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   for (const Impostor& impostor : kImpostors) {
     require(!text.starts_with(impostor.start), "{}", impostor.explanation);
   }
   if (onnx::recognizes(bytes)) return onnx::import(source, options);
-  fail("it is not a TFLite or ONNX model, or its start is truncated or damaged");
+  fail("it is not a TFLite, circle or ONNX model, or its start is truncated or damaged");
 }
 
-Model load(std::string name, const std::function<Source()>& open, const LoadOptions& options) {
+Model load(std::string name, const std::function<Model()>& read) {
   try {
-    Model model = import(open(), options);
+    Model model = read();
     model.name = std::move(name);
     return model;
   } catch (const Error&) {
@@ -75,19 +87,24 @@ Model Model::of(std::shared_ptr<Graph> graph) {
 }
 
 Model load_model(const std::string& path, const LoadOptions& options) {
-  return load(path, [&] { return Source{map_file(path), path}; }, options);
+  if (std::error_code error; std::filesystem::is_directory(path, error)) {
+    return load_package(path, nnpackage::folder_reader(path), options);
+  }
+  return load(path, [&] { return import({map_file(path), path}, options); });
 }
 
 Model load_model(std::span<const std::byte> bytes, const LoadOptions& options,
                  std::shared_ptr<const void> owner) {
-  // FlatBuffers are read in place, so they must start on a boundary that suits their scalars.
-  if (!owner || reinterpret_cast<uintptr_t>(bytes.data()) % alignof(int64_t) != 0) {
-    const auto copy = std::make_shared<Buffer>(bytes.size());
-    std::copy(bytes.begin(), bytes.end(), copy->data());
-    bytes = {copy->data(), copy->size()};
-    owner = copy;
-  }
-  return load(std::string(kUnnamed), [&] { return Source{{bytes, owner}}; }, options);
+  return load(std::string(kUnnamed),
+              [&] { return import({nnpackage::readable({bytes, std::move(owner)})}, options); });
+}
+
+Model load_package(const std::string& name, const PackageReader& read, const LoadOptions& options) {
+  return load(name, [&] {
+    require(read(std::string(kPackageManifest)).has_value(),
+            "it is a folder, but not an nnpackage, as it has no {}", kPackageManifest);
+    return nnpackage::import(read, options);
+  });
 }
 
 std::optional<size_t> find_tensor(std::span<const TensorInfo> tensors, std::string_view name) {

@@ -114,7 +114,7 @@ std::vector<Value> SubgraphReader::add_caller(
   std::vector<int> sources;
   std::vector<Value> results = add_layer(call, [&] {
     for (int32_t index : call.inputs) {
-      if (!is_handle(tensor(index))) require_supported(tensor(index));
+      if (!is_handle(tensor(index))) require_supported(*program_.file, tensor(index));
     }
     return make_op(sources);
   });
@@ -214,7 +214,7 @@ std::vector<Value> SubgraphReader::add_access(Call& call, bool assigns) {
     require(call.operands.size() == 2 && call.declared.size() == 1,
             "it has {} inputs and {} outputs", call.inputs.size(), call.outputs.size());
     const schema::Tensor& data = tensor(assigns ? call.inputs[1] : call.outputs[0]);
-    require_supported(data);
+    require_supported(*program_.file, data);
     const Element element = saved_type(data).element;
     return ops::Composite{assigns ? "ASSIGN_VARIABLE" : "READ_VARIABLE", 1,
                           [element, assigns](Graph&, Values in) {

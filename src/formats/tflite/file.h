@@ -1,9 +1,10 @@
-// A verified TFLite file, and checked access to what its tables point at.
+// A verified TFLite or circle file, and checked access to what its tables point at.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "formats/importer.h"
@@ -35,7 +36,12 @@ const T& at(const flatbuffers::Vector<flatbuffers::Offset<T>>* vector, int64_t i
 
 class File {
  public:
+  static constexpr const char* kCircleIdentifier = "CIR0";
+  static constexpr size_t kAttentionCaches[] = {8, 9};  // Among the operands of circle's ATTENTION.
+
   explicit File(Source source);  // Throws if the FlatBuffer is not sound.
+
+  bool is_circle() const { return is_circle_; }
 
   const schema::Model& model() const { return *schema::GetModel(source_.file.bytes.data()); }
   const Source& source() const { return source_; }
@@ -43,8 +49,23 @@ class File {
   // Empty unless the tensor is a constant.
   std::span<const std::byte> data_of(const schema::Tensor& tensor) const;
 
+  Code code_of(const schema::Operator& op) const;  // circle's own are negative.
+
+  // Whether the tensor keeps its value from run to run.
+  bool is_variable(const schema::Tensor& tensor) const {
+    return tensor.is_variable() || caches_.contains(&tensor);
+  }
+
+  // Whether the data is in another file (TFLite) or compressed (circle).
+  bool is_encoded(const schema::Tensor& tensor) const;
+
  private:
+  bool is_set(const void* table, flatbuffers::voffset_t field, size_t size) const;
+  void check_circle(const schema::SubGraph& subgraph, flatbuffers::Verifier& verifier);
+
   Source source_;
+  bool is_circle_;
+  std::unordered_set<const schema::Tensor*> caches_;  // ATTENTION's, unless they are inputs.
 };
 
 }  // namespace twite::tflite

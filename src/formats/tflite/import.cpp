@@ -37,7 +37,7 @@ TensorInfo describe(const schema::SubGraph& subgraph, int32_t index,
 // Folds the CALL_ONCE operators at the start of a subgraph into the variables' first values.
 void initialize(Program& program, const schema::SubGraph& subgraph) {
   for (const schema::Operator* op : items(subgraph.operators())) {
-    if (code_of(*program.file, *op) != Code::CALL_ONCE) return;
+    if (program.file->code_of(*op) != Code::CALL_ONCE) return;
     const int64_t index = options_of<schema::CallOnceOptions>(*op).init_subgraph_index();
     if (std::count(program.initializers.begin(), program.initializers.end(), index) > 0) continue;
     Graph graph;
@@ -65,13 +65,13 @@ struct Usage {
 
 // Reads the model on the assumption `usage`, which it then corrects.
 Model read_model(const std::shared_ptr<const File>& file, const LoadOptions& options,
-                 Usage& usage) {
-  Importer importer("tflite", options);
+                 const Loader& load, Usage& usage) {
+  Importer importer(file->is_circle() ? "circle" : "tflite", options);
   Graph& graph = importer.graph();
   const auto* signature = choose_signature(*file, options.signature, importer.model());
   const int64_t entry = signature ? signature->subgraph_index() : 0;
   const schema::SubGraph& subgraph = at(file->model().subgraphs(), entry, "subgraph");
-  Program program{importer, file};
+  Program program{importer, file, load};
   initialize(program, subgraph);
   const std::vector<Variable>& variables = program.variables.all;
   usage.is_constant.resize(variables.size());
@@ -107,16 +107,18 @@ Model read_model(const std::shared_ptr<const File>& file, const LoadOptions& opt
 }  // namespace
 
 bool recognizes(std::span<const std::byte> bytes) {
-  return bytes.size() >= 8 && schema::ModelBufferHasIdentifier(bytes.data());
+  return bytes.size() >= 8 &&
+         (schema::ModelBufferHasIdentifier(bytes.data()) ||
+          flatbuffers::BufferHasIdentifier(bytes.data(), File::kCircleIdentifier));
 }
 
-Model import(const Source& source, const LoadOptions& options) {
+Model import(const Source& source, const LoadOptions& options, const Loader& load) {
   const auto file = std::make_shared<const File>(source);
   Usage usage;
-  Model model = read_model(file, options, usage);
+  Model model = read_model(file, options, load, usage);
   const bool as_assumed = usage == Usage{std::vector<bool>(usage.is_constant.size())};
   return as_assumed || !model.blockers.empty() ? std::move(model)
-                                               : read_model(file, options, usage);
+                                               : read_model(file, options, load, usage);
 }
 
 }  // namespace twite::tflite

@@ -37,6 +37,12 @@ Value activated(const Operation& op) {
   return apply(op, kFunction, op.activation<Options>());
 }
 
+// ONE gives each channel's slope its own scale.
+Value prelu(const Operation& op) {
+  if (!op[1].element().per_axis()) return apply(op, kPrelu);
+  return op.in_float([](Values in) { return binary(kPrelu, in[0], dequantize(in[1])); });
+}
+
 Value leaky_relu(const Operation& op) {
   return apply(op, kLeakyRelu, op.options<schema::LeakyReluOptions>().alpha());
 }
@@ -178,7 +184,7 @@ constexpr Lowering kLowerings[] = {
     {Code::NEG, plain<kNeg>},
     {Code::NOT_EQUAL, plain<kNotEqual>},
     {Code::POW, plain<kPow>},
-    {Code::PRELU, plain<kPrelu>},
+    {Code::PRELU, prelu},
     {Code::QUANTIZE, requantize},
     {Code::REAL, complex_part<0>},
     {Code::RELU, [](const Operation& op) { return apply(op, kClamp, 0, Clamp::kInfinity); }},

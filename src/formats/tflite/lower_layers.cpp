@@ -3,6 +3,7 @@
 #include <numbers>
 #include <utility>
 
+#include "formats/tflite/circle.h"
 #include "formats/tflite/lowering.h"
 #include "twite/ops.h"
 
@@ -84,17 +85,27 @@ Value conv_3d_transpose(const Operation& op) {
   return convolve_transposed<schema::Conv3DOptions>(op, move_axis(op[1], 3, 0));
 }
 
+Value unshuffled(Value weights, schema::FullyConnectedOptionsWeightsFormat format) {
+  using Circle = circle::FullyConnectedOptionsWeightsFormat;
+  if (format == schema::FullyConnectedOptionsWeightsFormat::DEFAULT) return weights;
+  if (static_cast<Circle>(format) != Circle::SHUFFLED16x1FLOAT32) {
+    unsupported("shuffled weights are not supported");
+  }
+  require(weights.dim(0) % 16 == 0, "the shuffled weights {} are not groups of 16 rows",
+          weights.shape());
+  const Value groups = reshape(weights, {weights.dim(0) / 16, weights.dim(1), 16});
+  return reshape(transpose(groups, {0, 2, 1}), weights.shape());
+}
+
 Value fully_connected(const Operation& op) {
   using Options = schema::FullyConnectedOptions;
   const auto& options = op.options<Options>();
-  if (options.weights_format() != schema::FullyConnectedOptionsWeightsFormat::DEFAULT) {
-    unsupported("shuffled weights are not supported");
-  }
   if (options.quant_spec() != nullptr) unsupported("a quantization spec is not supported");
   require(op[1].rank() == 2, "the weights {} are not a matrix", op[1].shape());
   const Value y =
       product(ops::MatMul{true, op.activation<Options>(), op.requantized()},
-              reshape(op[0], {-1, op[1].dim(1)}), op[1], op[2] ? reshape(op[2], {-1}) : Value());
+              reshape(op[0], {-1, op[1].dim(1)}), unshuffled(op[1], options.weights_format()),
+              op[2] ? reshape(op[2], {-1}) : Value());
   return options.keep_num_dims() ? reshape(y, op[0].shape().with(op[0].rank() - 1, y.dim(1))) : y;
 }
 

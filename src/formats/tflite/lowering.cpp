@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "formats/tflite/circle.h"
 #include "twite/ops/convert.h"
 
 namespace twite::tflite {
@@ -64,8 +65,8 @@ Clamp Operation::clamp_of(schema::ActivationFunctionType activation) {
 }
 
 const Lowering* Lowering::find(Code code, std::string_view custom_name) {
-  for (Family family : {custom_family(), elementwise_family(), indexing_family(), layer_family(),
-                        movement_family(), recurrent_family()}) {
+  for (Family family : {circle::family(), custom_family(), elementwise_family(), indexing_family(),
+                        layer_family(), movement_family(), recurrent_family()}) {
     for (const Lowering& lowering : family) {
       if (lowering.code_ != code) continue;
       if (code != Code::CUSTOM || lowering.custom_name_ == custom_name) return &lowering;

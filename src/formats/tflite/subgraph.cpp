@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/tflite/circle.h"
 #include "formats/tflite/tensors.h"
 
 namespace twite::tflite {
@@ -13,12 +14,14 @@ const schema::OperatorCode& entry_of(const File& file, const schema::Operator& o
 }
 
 std::string name_of(const File& file, const schema::Operator& op) {
-  const Code code = code_of(file, op);
+  const Code code = file.code_of(op);
   if (code == Code::CUSTOM) {
     const std::string quoted = in_quotes(text(entry_of(file, op).custom_code()));
     return quoted.substr(1, quoted.size() - 2);
   }
-  const std::string name = EnumNameBuiltinOperator(code);
+  const std::string name = code < Code::ADD
+                               ? EnumNameBuiltinOperator(static_cast<circle::BuiltinOperator>(code))
+                               : EnumNameBuiltinOperator(code);
   return name.empty() ? formatted("builtin {}", static_cast<int>(code)) : name;
 }
 
@@ -34,12 +37,6 @@ std::string name_of(const File& file, const schema::Operator& op) {
 }
 
 }  // namespace
-
-// Old files have only the one-byte code, and new ones put 127 there if theirs does not fit.
-Code code_of(const File& file, const schema::Operator& op) {
-  const schema::OperatorCode& code = entry_of(file, op);
-  return std::max(static_cast<Code>(code.deprecated_builtin_code()), code.builtin_code());
-}
 
 SubgraphReader::SubgraphReader(Program& program, int64_t index, Graph& graph,
                                std::vector<Value> state)
@@ -79,7 +76,7 @@ std::vector<Value> SubgraphReader::read(Values arguments) {
 
   std::vector<Value> results;
   for (int32_t index : items(subgraph_.outputs())) {
-    if (!results.emplace_back(value_of(index))) require_supported(tensor(index));
+    if (!results.emplace_back(value_of(index))) require_supported(*program_.file, tensor(index));
   }
   results.insert(results.end(), state_.begin(), state_.end());
   return results;
@@ -93,9 +90,9 @@ const schema::Tensor& SubgraphReader::tensor(int32_t index) const {
 Value SubgraphReader::value_of(int32_t index) {
   const schema::Tensor& stored = tensor(index);
   if (values_[index]) return values_[index];
-  if (stored.is_variable()) return state_[program_.variables.index_of(stored)];
+  if (program_.file->is_variable(stored)) return state_[program_.variables.index_of(stored)];
   try {
-    require_supported(stored);
+    require_supported(*program_.file, stored);
   } catch (const Unsupported&) {
     return {};
   }
@@ -106,7 +103,9 @@ Value SubgraphReader::value_of(int32_t index) {
 }
 
 std::vector<Value> SubgraphReader::add(Call& call) {
-  switch (code_of(*program_.file, call.op)) {
+  const Code code = program_.file->code_of(call.op);
+  if (code == circle::code(circle::BuiltinOperator::RUN_MODEL)) return add_run_model(call);
+  switch (code) {
     case Code::STABLEHLO_COMPOSITE:
       return add_composite(call);
     case Code::IF:
@@ -133,7 +132,7 @@ std::vector<Value> SubgraphReader::add_layer(const Call& call, const std::functi
 }
 
 std::vector<Value> SubgraphReader::add_lowered(Call& call) {
-  const Code code = code_of(*program_.file, call.op);
+  const Code code = program_.file->code_of(call.op);
   const std::string custom_name = text(entry_of(*program_.file, call.op).custom_code());
   const Lowering* lowering = Lowering::find(code, custom_name);
 
@@ -146,10 +145,10 @@ std::vector<Value> SubgraphReader::add_lowered(Call& call) {
   const std::vector<Value> results = add_layer(call, [&]() -> Op {
     if (lowering == nullptr) refuse(code, custom_name);
     for (int32_t index : call.inputs) {
-      if (index != -1) require_supported(tensor(index));
+      if (index != -1) require_supported(*program_.file, tensor(index));
     }
     for (int32_t index : call.outputs) {
-      require_supported(tensor(index));
+      require_supported(*program_.file, tensor(index));
       if (code != Code::DENSIFY) require_plain(tensor(index));
     }
     std::vector<Type> intermediates;
@@ -165,7 +164,10 @@ std::vector<Value> SubgraphReader::add_lowered(Call& call) {
   });
 
   for (size_t i = 0; i < updated.size(); ++i) {
-    if (!tensor(updated[i]).is_variable()) continue;
+    if (!program_.file->is_variable(tensor(updated[i]))) {
+      values_[updated[i]] = results[call.outputs.size() + i];
+      continue;
+    }
     const size_t variable = program_.variables.index_of(tensor(updated[i]));
     state_[variable] = results[call.outputs.size() + i];
     program_.variables.all[variable].written = true;

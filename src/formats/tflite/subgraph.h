@@ -5,12 +5,11 @@
 #include <memory>
 #include <vector>
 
+#include "formats/tflite/import.h"
 #include "formats/tflite/lowering.h"
 #include "formats/tflite/variables.h"
 
 namespace twite::tflite {
-
-Code code_of(const File& file, const schema::Operator& op);
 
 // What the readers of one model's subgraphs share.
 struct Program {
@@ -19,6 +18,7 @@ struct Program {
 
   Importer& importer;
   std::shared_ptr<const File> file;
+  const Loader& load;
   Variables variables{*file};
   std::vector<int64_t> initializers;  // The subgraphs that gave the variables their first values.
   std::vector<int64_t> callers;       // The subgraphs that are being read.
@@ -57,6 +57,7 @@ class SubgraphReader {
   std::vector<Value> add(Call& call);
   std::vector<Value> add_layer(const Call& call, const std::function<Op()>& make_op);
   std::vector<Value> add_lowered(Call& call);
+  std::vector<Value> add_run_model(const Call& call);  // In lower_circle.cpp.
 
   // In control.cpp.
   Function function(int64_t index, Values arguments, size_t results);

@@ -2,15 +2,20 @@
 
 #include <utility>
 
+#include "formats/tflite/circle.h"
 #include "formats/tflite/encodings.h"
 
 namespace twite::tflite {
 namespace {
 
+bool is_uint4(schema::TensorType type) {
+  return type == schema::TensorType::UINT4 || type == circle::type(circle::TensorType::UINT4);
+}
+
 // Integers narrower than a byte load as int8.
 int packed_bits(schema::TensorType type) {
   using enum schema::TensorType;
-  return type == INT4 || type == UINT4 ? 4 : type == INT2 ? 2 : 0;
+  return type == INT4 || is_uint4(type) ? 4 : type == INT2 ? 2 : 0;
 }
 
 const schema::BlockwiseQuantization* blocks_of(const schema::Tensor& tensor) {
@@ -28,6 +33,7 @@ DType dtype_from(schema::TensorType type) {
   for (const auto& [stored, dtype] : kTypes) {
     if (stored == type) return dtype;
   }
+  if (circle::is_ggml(type)) return kF32;
   return packed_bits(type) != 0 ? kI8 : kUnknown;
 }
 
@@ -58,7 +64,7 @@ Constant::Ptr stored_numbers(const File& file, const schema::Tensor& tensor, con
   const int bits = packed_bits(tensor.type());
   const Type bytes{DType::kU8, {(listed.elements() * bits + 7) / 8}};
   Constant::Ptr numbers = file.source().constant(bits ? bytes : listed, file.data_of(tensor));
-  if (bits) numbers = unpacked(numbers, listed, bits, tensor.type() != schema::TensorType::UINT4);
+  if (bits) numbers = unpacked(numbers, listed, bits, !is_uint4(tensor.type()));
   return sparsity ? densified(numbers, type, *sparsity, file) : numbers;
 }
 
@@ -66,7 +72,7 @@ Constant::Ptr stored_numbers(const File& file, const schema::Tensor& tensor, con
 Constant::Ptr blockwise_reals(const File& file, const schema::SubGraph& subgraph,
                               const schema::Tensor& tensor, const Shape& shape) {
   const auto numbers = [&](const schema::Tensor& stored) {
-    require_supported(stored);
+    require_supported(file, stored);
     return stored_numbers(file, stored, {dtype_from(stored.type()), saved_type(stored).shape});
   };
   const auto parameters = [&](int32_t index) {
@@ -103,15 +109,23 @@ Type declared_type(const schema::Tensor& tensor) {
   return type;
 }
 
-void require_supported(const schema::Tensor& tensor) {
+void require_supported(const File& file, const schema::Tensor& tensor) {
   const auto refuse = [&](std::string_view what) {
     unsupported("tensor {} {}, which is not supported", in_quotes(text(tensor.name())), what);
   };
   if (dtype_from(tensor.type()) == DType::kUnknown) {
-    const std::string name = EnumNameTensorType(tensor.type());
+    const std::string name =
+        tensor.type() < schema::TensorType::FLOAT32
+            ? EnumNameTensorType(static_cast<circle::TensorType>(tensor.type()))
+            : EnumNameTensorType(tensor.type());
     refuse("has type " + (name.empty() ? std::to_string(static_cast<int>(tensor.type())) : name));
   }
-  if (tensor.external_buffer() != 0) refuse("is stored in another file");
+  if (file.is_encoded(tensor)) {
+    refuse(file.is_circle() ? "is compressed by Huffman coding" : "is stored in another file");
+  }
+  if (file.is_circle() && tensor.quantization() && tensor.quantization()->details()) {
+    refuse("is quantized by MX, by blocks or by a custom scheme");
+  }
   if (tensor.quantization() != nullptr && tensor.quantization()->details() != nullptr &&
       blocks_of(tensor) == nullptr) {
     refuse("is quantized along several axes or by a custom scheme");
@@ -119,7 +133,8 @@ void require_supported(const schema::Tensor& tensor) {
 }
 
 void require_plain(const schema::Tensor& tensor) {
-  if (packed_bits(tensor.type()) != 0 || tensor.sparsity() || blocks_of(tensor)) {
+  if (packed_bits(tensor.type()) != 0 || tensor.sparsity() || blocks_of(tensor) ||
+      circle::is_ggml(tensor.type())) {
     unsupported("tensor {} is packed, sparse or quantized by blocks, as only a constant may be",
                 in_quotes(text(tensor.name())));
   }
@@ -134,10 +149,11 @@ Constant::Ptr initial_contents(const File& file, const schema::SubGraph& subgrap
               "a constant cannot be {}", type);
       return nullptr;
     }
+    if (circle::is_ggml(tensor.type())) return circle::ggml_reals(file, tensor, type);
     if (blocks_of(tensor)) return blockwise_reals(file, subgraph, tensor, type.shape);
     if (tensor.sparsity() || !file.data_of(tensor).empty())
       return stored_numbers(file, tensor, type);
-    if (!tensor.is_variable() && type.elements() > 0) return nullptr;
+    if (!file.is_variable(tensor) && type.elements() > 0) return nullptr;
     return Constant::lazy(type, Digest().with("zeros"), [type] { return Tensor::zeros(type); });
   } catch (const Error&) {
     rethrow_within("tensor " + in_quotes(text(tensor.name())));

@@ -12,7 +12,7 @@ Type saved_type(const schema::Tensor& tensor);
 Type declared_type(const schema::Tensor& tensor);
 
 // Throws Unsupported if Twite cannot represent the tensor.
-void require_supported(const schema::Tensor& tensor);
+void require_supported(const File& file, const schema::Tensor& tensor);
 
 // Throws Unsupported if the tensor has a form that only constants may have.
 void require_plain(const schema::Tensor& tensor);

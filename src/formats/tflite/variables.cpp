@@ -9,12 +9,12 @@ Variables::Variables(const File& file) {
   const Constant::Ptr nothing = Constant::of(Tensor(unassigned()));
   for (const schema::SubGraph* subgraph : items(file.model().subgraphs())) {
     for (const schema::Tensor* tensor : items(subgraph->tensors())) {
-      if (!tensor->is_variable() || !tensors_.emplace(tensor, all.size()).second) continue;
+      if (!file.is_variable(*tensor) || !tensors_.emplace(tensor, all.size()).second) continue;
       const Constant::Ptr contents = initial_contents(file, *subgraph, *tensor);
       all.push_back({contents ? contents : nothing});
     }
     for (const schema::Operator* op : items(subgraph->operators())) {
-      if (code_of(file, *op) != Code::VAR_HANDLE) continue;
+      if (file.code_of(*op) != Code::VAR_HANDLE) continue;
       if (resources_.emplace(name_of(*op), all.size()).second) all.push_back({nothing});
     }
   }
