@@ -87,7 +87,7 @@ Value normalize_rows(Value x) {
 RecurrentResult lstm(const Sequence& sequence, Value cell, const LstmVariant& v) {
   const bool usual = !v.gate && !v.candidate && !v.output && v.gate_clamp == Clamp{} &&
                      !v.coupled && !v.coupled_to_input && !v.peepholes && !v.norm_scales &&
-                     !v.norm_biases && !v.project && !v.round_cell;
+                     !v.norm_biases && !v.project && !v.round_cell && !v.recur;
   if (usual && suits_one_operator(sequence)) {
     const std::vector<Value> results =
         cell.graph().add(ops::Lstm{sequence.reverse, v.cell_clamp},
@@ -95,7 +95,8 @@ RecurrentResult lstm(const Sequence& sequence, Value cell, const LstmVariant& v)
     return {results[0], {last_hidden(results[0], sequence.reverse), results[1]}};
   }
   return write_out(sequence, {sequence.hidden, cell}, [&](Value projected, const State& state) {
-    const Value sums = projected + dense(state[0], sequence.weights);
+    const Value sums =
+        projected + (v.recur ? v.recur(state[0]) : dense(state[0], sequence.weights));
     const auto argument = [&](int64_t index, Value peeped, int64_t peephole) {
       Value x = part(sums, 1, index, 4);
       if (peeped && v.peepholes) x = x + peeped * part(v.peepholes, 0, peephole, 3);

@@ -75,6 +75,7 @@ struct LstmVariant {
   Activation project;    // Applied to each hidden state: a projection, a rounding, or both.
   Activation round_cell;
   bool coupled_to_input = false;  // The forget gate is one minus the input gate.
+  Activation recur;               // Replaces the product of the hidden state and the weights.
 };
 
 struct GruVariant {
