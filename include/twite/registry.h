@@ -21,7 +21,8 @@ struct CustomLayer {
     std::vector<std::string> strings;
   };
 
-  // An ONNX node's attributes, or a TFLite operator's options if they are a FlexBuffers map.
+  // An ONNX node's attributes, or a TFLite operator's options if they are a FlexBuffers map of
+  // at most 4 KB.
   std::map<std::string, Attribute, std::less<>> attributes;
   std::span<const std::byte> options;  // A TFLite operator's raw options. Valid during the call.
   std::vector<Type> results;           // As the file declares them; they may be unknown.

@@ -62,6 +62,17 @@ def cli(command):
     return run
 
 
+@pytest.fixture(scope="session")
+def example():
+    """Runs a program of examples/cpp, as the release preset built it, and returns its process."""
+    folder = Path(__file__).parents[2] / "build/release/examples/cpp"
+
+    def run(name, *arguments):
+        return subprocess.run([folder / name, *arguments], capture_output=True, text=True)
+
+    return run
+
+
 @pytest.fixture
 def save(tmp_path):
     """Writes bytes to a file of the given name in the test's folder, and returns its path."""

@@ -1,5 +1,6 @@
 #include "formats/onnx/operators.h"
 
+#include "formats/registry.h"
 #include "twite/ops/composite.h"
 
 namespace twite::onnx {
@@ -7,6 +8,18 @@ namespace {
 
 // Earlier sets broadcast by other rules.
 constexpr int64_t kOldestOpset = 7;
+
+CustomLayer custom_layer(const proto::Node& node) {
+  CustomLayer layer{.results = std::vector(node.outputs.size(), Type::unknown())};
+  for (const proto::Attribute& stored : node.attributes) {
+    CustomLayer::Attribute& attribute = layer.attributes[std::string(stored.name)];
+    attribute.integers = stored.integers;
+    attribute.reals.assign(stored.reals.begin(), stored.reals.end());
+    attribute.reals.insert(attribute.reals.end(), stored.integers.begin(), stored.integers.end());
+    attribute.strings.assign(stored.strings.begin(), stored.strings.end());
+  }
+  return layer;
+}
 
 }  // namespace
 
@@ -32,8 +45,9 @@ void Operators::add(std::string_view name, Arity arity, Value (*lower)(In)) {
 Op Operators::read(const proto::Node& node, const Scope& scope) {
   static const Operators table;
   const std::string name = qualified_name(node);
+  if (std::optional<Op> op = make_registered(name, [&] { return custom_layer(node); })) return *op;
   const auto found = table.entries_.find(name);
-  if (found == table.entries_.end()) unsupported("unknown operator");
+  if (found == table.entries_.end()) unsupported(kUnknownOperator);
   Call call(node, scope);
   if (node.domain.empty() && call.opset() < kOldestOpset) {
     unsupported("opsets before {} are not supported; onnx.version_converter upgrades a model",

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/registry.h"
 #include "formats/tflite/circle.h"
+#include "formats/tflite/custom_layer.h"
 #include "formats/tflite/tensors.h"
 
 namespace twite::tflite {
@@ -33,7 +35,7 @@ std::string name_of(const File& file, const schema::Operator& op) {
   if (custom_name.starts_with("Flex")) {
     unsupported("this is a TensorFlow operator; convert the model with TFLite's builtins only");
   }
-  unsupported("unknown custom operator");
+  unsupported(kUnknownOperator);
 }
 
 }  // namespace
@@ -143,7 +145,6 @@ std::vector<Value> SubgraphReader::add_lowered(Call& call) {
   }
 
   const std::vector<Value> results = add_layer(call, [&]() -> Op {
-    if (lowering == nullptr) refuse(code, custom_name);
     for (int32_t index : call.inputs) {
       if (index != -1) require_supported(*program_.file, tensor(index));
     }
@@ -151,6 +152,11 @@ std::vector<Value> SubgraphReader::add_lowered(Call& call) {
       require_supported(*program_.file, tensor(index));
       if (code != Code::DENSIFY) require_plain(tensor(index));
     }
+    if (code == Code::CUSTOM) {
+      const auto describe = [&] { return custom_layer(call.op, call.declared); };
+      if (std::optional<Op> registered = make_registered(custom_name, describe)) return *registered;
+    }
+    if (lowering == nullptr) refuse(code, custom_name);
     std::vector<Type> intermediates;
     for (int32_t index : items(call.op.intermediates())) {
       intermediates.push_back(saved_type(tensor(index)));
