@@ -283,3 +283,24 @@ def test_signatures_on_the_command_line(cli, save, tmp_path):
     assert (report["signatures"], report["signature"]) == (["negate", "subtract"], "subtract")
     text = cli("inspect", path).stdout
     assert "negate" in text and "t0 (left)" in text
+
+
+@each("model", [streaming_network("q_int8"), keras_rnn(const(3)), nested(2, 2)])
+def test_changed_indices_give_an_error_or_a_result(model):
+    rng = np.random.default_rng(0)
+    operators = [op for graph in model.root.subgraphs for op in graph.operators]
+    owners = [*model.root.subgraphs, *operators]
+    outcomes = set()
+    for _ in range(150):
+        owner, field = rng.choice(owners), rng.choice(["inputs", "outputs"])
+        original = getattr(owner, field)
+        changed, at = list(original), rng.integers(len(original) + 1)
+        changed[at : at + rng.integers(2)] = rng.integers(-1, 9, rng.integers(2)).tolist()
+        setattr(owner, field, changed)
+        try:
+            twite.Session(bytes(model), threads=1).run(model.feeds)
+            outcomes.add("result")
+        except twite.Error:
+            outcomes.add("error")
+        setattr(owner, field, original)
+    assert outcomes == {"result", "error"}
