@@ -47,6 +47,7 @@ struct Context {
   }
 
   void remove_dead() const { graph.erase_unused(); }
+  void widen_floats() const { passes::widen_floats(graph); }
   void remove_common() const { passes::remove_common(graph); }
   void simplify() const { apply({&rules.movement, &rules.activations, &rules.arithmetic}); }
   void layout() const {
@@ -73,6 +74,7 @@ struct Pass {
 // Constants are known all along. Cutting off their producers comes last, since rules make more.
 constexpr Pass kPasses[] = {
     {"remove-dead", &Context::remove_dead},
+    {"widen-floats", &Context::widen_floats},
     {"remove-common", &Context::remove_common},
     {"simplify", &Context::simplify},
     {"layout", &Context::layout},

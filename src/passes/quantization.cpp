@@ -11,6 +11,7 @@ namespace {
 using namespace ops;
 
 constexpr int kMaxMovesOfWeights = 8;
+constexpr int kMaxAddedTerms = 2;
 
 // The 8-bit value that `real` was dequantized from, moved as `real` has been since.
 Value stored_form(Value real, int moves = kMaxMovesOfWeights) {
@@ -96,6 +97,35 @@ Value quantize_first(Match& m, const Node& node) {
   return emit(node.op(), std::move(operands));
 }
 
+// Sums of products of bytes, perhaps with terms added for zero points that a run computes.
+bool is_byte_sums(Value x) {
+  for (int terms = 0; terms < kMaxAddedTerms; ++terms) {
+    const auto* sum = made_by<Binary>(x);
+    if (!sum || sum->function != Binary::Function::kAdd || sum->clamp != Clamp()) break;
+    x = x.producer()->operand(0);
+  }
+  const auto* conv = made_by<Conv>(x);
+  const auto* product = made_by<MatMul>(x);
+  return x.element() == DType::kI32 &&
+         ((conv && conv->clamp == Clamp()) || (product && product->clamp == Clamp())) &&
+         is_byte(x.producer()->operand(0)) && is_8_bit(x.producer()->operand(1));
+}
+
+Value sums_as_floats(Match& m, const Node& node) {
+  if (node.as<Binary>()) {
+    const Value term = cast(node.operand(1), DType::kF32);
+    return cast(node.operand(0), DType::kF32) + term;
+  }
+  const auto is_unscaled = [](Value x) {
+    const std::vector<float>& scales = x.element().quantization()->scales;
+    return std::all_of(scales.begin(), scales.end(), [](float scale) { return scale == 1; });
+  };
+  if (!is_unscaled(node.operand(0)) || !is_unscaled(node.operand(1))) {
+    return m.decline("the factors have scales");
+  }
+  return emit(*quantized_op(node, DType::kF32), node.operands());
+}
+
 }  // namespace
 
 Rules quantization_rules() {
@@ -105,6 +135,7 @@ Rules quantization_rules() {
   const Pattern computed = Pattern::node([](const Node&) { return true; }, {real.shared()});
   const Pattern computed_from_constant =
       Pattern::node([](const Node&) { return true; }, {Pattern::constant(), real.shared()});
+  const Pattern sums = Pattern::node([](const Node& node) { return is_byte_sums(node.result()); });
   const auto quantized = [](const Pattern& value) { return op<Quantize>(value).where(is_byte); };
 
   return {
@@ -114,6 +145,8 @@ Rules quantization_rules() {
            [=](Match& m) { return dequantize(emit(m.node().op(), {m[x]})); }),
       rule("quantize-early", quantized(picker.where(is_f32)),
            [=](Match& m) { return quantize_first(m, *m[picker].producer()); }),
+      rule("sums-as-floats", op<Cast>(sums).where(is_f32),
+           [=](Match& m) { return sums_as_floats(m, *m[sums].producer()); }),
       rule("fold-quantize", quantized(computed | computed_from_constant),
            [=](Match& m) {
              try {

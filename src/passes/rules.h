@@ -18,6 +18,7 @@ Rules fusion_rules();
 Rules quantization_rules();
 Rules table_rules();
 
+void widen_floats(Graph& graph);
 void remove_common(Graph& graph);
 void fold_constants(Graph& graph);
 

@@ -32,6 +32,8 @@ Operators::Operators() {
         add_windows}) {
     add_family(*this);
   }
+  add_microsoft_fused(*this);
+  add_microsoft_quantized(*this);
 }
 
 void Operators::add(std::string_view name, Arity arity, Reader reader) {

@@ -50,6 +50,9 @@ class Operators {
   void add(std::string_view name, Arity arity, Reader reader);
   void add(std::string_view name, Arity arity, Value (*lower)(In));  // Without attributes.
 
+  // For an operator that extends one added before it.
+  const Reader& reader(std::string_view name) const { return entries_.at(name).reader; }
+
   // The composite for a node. Throws Unsupported if it cannot run.
   static Op read(const proto::Node& node, const Scope& scope);
 
@@ -88,5 +91,9 @@ void add_searching(Operators& table);
 void add_sequences(Operators& table);
 void add_signals(Operators& table);
 void add_windows(Operators& table);
+
+// ONNX Runtime's own operators, which build on those.
+void add_microsoft_fused(Operators& table);
+void add_microsoft_quantized(Operators& table);
 
 }  // namespace twite::onnx

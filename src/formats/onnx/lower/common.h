@@ -41,6 +41,14 @@ Value resized(Value x, int64_t axis, int64_t size, Value fill = {});
 Value element_offsets(const Shape& data, Value indices, int axis);
 Value gather_elements(Value data, Value indices, int axis);
 
+// To zero mean and unit variance, in f32 at least.
+struct Standardized {
+  Value result;
+  Value mean;
+  Value inverse_deviation;
+};
+Standardized standardize(Value x, const Dims& axes, float epsilon);
+
 Window read_window(Call& call);
 Padding read_padding(Call& call);
 

@@ -15,20 +15,6 @@ float read_epsilon(Call& call) {
   return call.real("epsilon", 1e-5F);
 }
 
-struct Standardized {
-  Value result;
-  Value mean;
-  Value inverse_deviation;
-};
-
-Standardized standardize(Value x, const Dims& axes, float epsilon) {
-  x = widen(x);
-  const Value average = mean(x, axes);
-  const Value centred = x - average;
-  const Value inverse_deviation = rsqrt(mean(centred * centred, axes) + epsilon);
-  return {centred * inverse_deviation, average, inverse_deviation};
-}
-
 Value scale_channels(Value x, Value scale, Value bias) {
   return x * per_channel(cast(scale, x.dtype()), x) + per_channel(cast(bias, x.dtype()), x);
 }
@@ -182,6 +168,14 @@ Lowering likelihood_loss(Call& call, bool takes_logits) {
 }
 
 }  // namespace
+
+Standardized standardize(Value x, const Dims& axes, float epsilon) {
+  x = widen(x);
+  const Value average = mean(x, axes);
+  const Value centred = x - average;
+  const Value inverse_deviation = rsqrt(mean(centred * centred, axes) + epsilon);
+  return {centred * inverse_deviation, average, inverse_deviation};
+}
 
 void add_normalizations(Operators& table) {
   table.add("BatchNormalization", {5, 3}, batch_norm);

@@ -1,30 +1,10 @@
-// Quantization. ONNX passes plain integers around, with scales and zero points as operands. Where
-// those are constant they become part of a type, which a bitcast attaches or drops.
-#include <cmath>
+// The standard operators on quantized tensors.
+#include "formats/onnx/lower/quantization.h"
 
-#include "formats/onnx/lower/common.h"
+#include <cmath>
 
 namespace twite::onnx {
 namespace {
-
-// The element type for parameters along `axis`. A null scale is 1, and a null zero point 0.
-Element quantized(DType dtype, Value scale, Value zero_point, int axis = 0) {
-  need({scale, zero_point});
-  const std::vector<double> scales = scale ? to_reals(known(scale)) : std::vector{1.0};
-  const std::vector<int64_t> zeros =
-      zero_point ? known_integers(zero_point) : std::vector<int64_t>{0};
-  Quantization q{{scales.begin(), scales.end()}, {zeros.begin(), zeros.end()}};
-  if (scales.size() == 1) q.scales.resize(zeros.size(), static_cast<float>(scales[0]));
-  if (zeros.size() == 1) q.zero_points.resize(scales.size(), static_cast<int32_t>(zeros[0]));
-  if (q.per_axis()) q.axis = axis;
-  return {dtype, std::move(q)};
-}
-
-Value attach(Value x, Value scale, Value zero_point, int axis = 0) {
-  return bitcast(x, quantized(x.dtype(), scale, zero_point, axis));
-}
-
-Value detach(Value x) { return bitcast(x, x.dtype()); }
 
 // Which elements share a scale: all, those at one index of an axis, or blocks along it.
 struct Granularity {
@@ -102,23 +82,36 @@ Lowering dequantize_linear(Call& call) {
   };
 }
 
-Out dynamic_quantize_linear(In in) {
-  const Value x = in[0];
-  const Dims axes = Dims::range(0, x.rank());
-  const Value low = minimum(reduce(Fold::kMin, x, axes, false), scalar_like(x, 0));
-  const Value high = maximum(reduce(Fold::kMax, x, axes, false), scalar_like(x, 0));
-  const Value scale =
-      select(compare(Relation::kEqual, low, high), scalar_like(x, 1), (high - low) / 255);
-  const Value zero = to_stored(-low / scale, {}, DType::kU8);
-  return {to_stored(x / scale, zero, DType::kU8), scale, zero};
+Value ones(Graph& graph, const Shape& shape) {
+  constexpr int64_t kOne[] = {1};
+  return broadcast(graph.add_constant(Tensor::from_integers({DType::kU8, {}}, kOne)), shape);
 }
 
+// What to add to stored values, in int32, to take a zero point off them.
+Value offset_of(Value zero_point) { return -cast(zero_point, DType::kI32); }
+
 Lowering conv_integer(Call& call) {
-  ops::Conv conv = read_conv(call);
-  conv.output = DType::kI32;
-  return [conv](In in) {
-    need({in[2], in[3]});
-    return convolve(conv, attach(in[0], {}, in[2]), attach(in[1], {}, in[3]));
+  ops::Conv op = read_conv(call);
+  op.output = DType::kI32;
+  return [op](In in) {
+    const Value weights = attach(in[1], {}, in[3]);
+    if (!in[2] || in[2].constant()) return convolve(op, attach(in[0], {}, in[2]), weights);
+
+    // Padded with its zero point, every window is off by that times the sum of its weights.
+    const Value zero = reshape(in[2], {});
+    const Value x = to_channels_last(in[0]);
+    const Value filters = to_channels_last(weights);
+    const Padding padding = op.geometry(x.shape(), filters.shape()).padding();
+    const auto on_pixels = [](const Dims& sizes) { return Dims{0}.joined(sizes).joined({0}); };
+    const Value padded = pad(x, on_pixels(padding.before), on_pixels(padding.after),
+                             ops::Pad::Mode::kConstant, zero);
+    const Value rows = attach(reshape(in[1], {in[1].dim(0), -1}), {}, in[3]);
+    const Value correction =
+        offset_of(zero) * emit(ops::MatMul{.transpose_b = true, .output = DType::kI32},
+                               {ones(in.graph, {1, rows.dim(1)}), rows});
+    ops::Conv conv = op;
+    conv.padding = Padding::valid();
+    return to_channels_first(emit(conv, {attach(padded, {}, {}), filters}) + correction);
   };
 }
 
@@ -130,20 +123,6 @@ Lowering qlinear_conv(Call& call) {
     return detach(
         convolve(conv, attach(in[0], in[1], in[2]), attach(in[3], in[4], in[5], 0), in[8]));
   };
-}
-
-Value matmul_integer(In in) {
-  const auto is_fixed = [](Value zero) {
-    return !zero || (zero.constant() && zero.type().elements() == 1);
-  };
-  if (is_fixed(in[2]) && is_fixed(in[3])) {
-    return matmul(attach(in[0], {}, in[2]), attach(in[1], {}, in[3]), DType::kI32);
-  }
-  const auto centred = [](Value x, Value zero) {
-    return zero ? cast(x, DType::kI32) - cast(zero, DType::kI32) : cast(x, DType::kI32);
-  };
-  const bool per_row = in[2] && in[2].rank() == 1 && in[0].rank() > 1;
-  return matmul(centred(in[0], per_row ? unsqueeze(in[2], {1}) : in[2]), centred(in[1], in[3]));
 }
 
 Value qlinear_matmul(In in) {
@@ -158,11 +137,72 @@ Value qlinear_matmul(In in) {
 
 }  // namespace
 
+Element quantized(DType dtype, Value scale, Value zero_point, int axis) {
+  need({scale, zero_point});
+  const std::vector<double> scales = scale ? to_reals(known(scale)) : std::vector{1.0};
+  const std::vector<int64_t> zeros =
+      zero_point ? known_integers(zero_point) : std::vector<int64_t>{0};
+  Quantization q{{scales.begin(), scales.end()}, {zeros.begin(), zeros.end()}};
+  if (scales.size() == 1) q.scales.resize(zeros.size(), static_cast<float>(scales[0]));
+  if (zeros.size() == 1) q.zero_points.resize(scales.size(), static_cast<int32_t>(zeros[0]));
+  if (q.per_axis()) q.axis = axis;
+  return {dtype, std::move(q)};
+}
+
+Value attach(Value x, Value scale, Value zero_point, int axis) {
+  return bitcast(x, quantized(x.dtype(), scale, zero_point, axis));
+}
+
+std::vector<Value> quantize_dynamically(Value x) {
+  const Dims axes = Dims::range(0, x.rank());
+  const Value low = minimum(reduce(Fold::kMin, x, axes, false), scalar_like(x, 0));
+  const Value high = maximum(reduce(Fold::kMax, x, axes, false), scalar_like(x, 0));
+  const Value scale =
+      select(compare(Relation::kEqual, low, high), scalar_like(x, 1), (high - low) / 255);
+  const Value zero = to_stored(-low / scale, {}, DType::kU8);
+  return {to_stored(x / scale, zero, DType::kU8), scale, zero};
+}
+
+// A zero point that no type can hold is taken off afterwards, so that the factors stay bytes.
+Value integer_product(Value a, Value b, Value a_zero, Value b_zero) {
+  if (a.rank() == 1) return squeeze(integer_product(unsqueeze(a, {0}), b, a_zero, b_zero), {-2});
+  if (b.rank() == 1) return squeeze(integer_product(a, unsqueeze(b, {1}), a_zero, b_zero), {-1});
+  const bool a_fits = !a_zero || (a_zero.constant() && a_zero.type().elements() == 1);
+  const bool b_fits = !b_zero || (b_zero.constant() && b_zero.rank() <= 1);
+  a = attach(a, {}, a_fits ? a_zero : Value());
+  b = attach(b, {}, b_fits ? b_zero : Value(), b.rank() - 1);
+  const int64_t depth = a.dim(-1);
+
+  // These come before the product, so that a back end can add them as it goes.
+  Value a_offset;
+  Value for_a;
+  Value for_b;
+  if (!a_fits) {
+    a_offset = offset_of(a_zero.rank() == 1 ? unsqueeze(a_zero, {1}) : a_zero);
+    for_a = a_offset * matmul(ones(a.graph(), {1, depth}), b, DType::kI32);
+  }
+  if (!b_fits) {
+    const Value rows = matmul(a, ones(a.graph(), {depth, 1}), DType::kI32);
+    for_b = (a_fits ? rows : rows + a_offset * static_cast<double>(depth)) * offset_of(b_zero);
+  }
+  Value sums = matmul(a, b, DType::kI32);
+  if (for_a) sums = sums + for_a;
+  return for_b ? sums + for_b : sums;
+}
+
+Value real_product(Value a, Value b, Value a_scale, Value b_scale, Value a_zero, Value b_zero,
+                   Value bias) {
+  const Value scales = widen(a_scale) * widen(b_scale);
+  const Value y = cast(integer_product(a, b, a_zero, b_zero), DType::kF32) * scales;
+  return cast(bias ? y + widen(bias) : y, a_scale.dtype());
+}
+
 void add_quantization(Operators& table) {
   table.add("ConvInteger", 4, conv_integer);
   table.add("DequantizeLinear", 3, dequantize_linear);
-  table.add("DynamicQuantizeLinear", {1, 3}, [](Call&) { return dynamic_quantize_linear; });
-  table.add("MatMulInteger", 4, matmul_integer);
+  table.add("DynamicQuantizeLinear", {1, 3},
+            [](Call&) { return [](In in) { return quantize_dynamically(in[0]); }; });
+  table.add("MatMulInteger", 4, [](In in) { return integer_product(in[0], in[1], in[2], in[3]); });
   table.add("QLinearConv", 9, qlinear_conv);
   table.add("QLinearMatMul", 8, qlinear_matmul);
   table.add("QuantizeLinear", 3, quantize_linear);
