@@ -12,6 +12,10 @@ Call::Call(const proto::Node& node, const Scope& scope)
 
 int64_t Call::opset() const { return scope_.opset(node_.domain); }
 
+bool Call::is_narrow(size_t input) const {
+  return input < node_.inputs.size() && scope_.is_narrow(node_.inputs[input]);
+}
+
 bool Call::has(std::string_view name) const {
   return std::any_of(node_.attributes.begin(), node_.attributes.end(),
                      [&](const Attribute& attribute) { return attribute.name == name; });

@@ -23,6 +23,7 @@ class Call {
   bool has_input(int index) const { return index < num_inputs() && !node_.inputs[index].empty(); }
   int num_outputs() const { return static_cast<int>(node_.outputs.size()); }
   bool has(std::string_view name) const;
+  bool is_narrow(size_t input) const;  // Whether it was widened from a NarrowType.
 
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
   bool flag(std::string_view name, bool fallback = false) { return integer(name, fallback) != 0; }

@@ -32,6 +32,7 @@ Operators::Operators() {
         add_windows}) {
     add_family(*this);
   }
+  add_microsoft_attention(*this);
   add_microsoft_fused(*this);
   add_microsoft_quantized(*this);
 }

@@ -93,6 +93,7 @@ void add_signals(Operators& table);
 void add_windows(Operators& table);
 
 // ONNX Runtime's own operators, which build on those.
+void add_microsoft_attention(Operators& table);
 void add_microsoft_fused(Operators& table);
 void add_microsoft_quantized(Operators& table);
 

@@ -58,6 +58,13 @@ Value Scope::lookup(std::string_view name, bool may_widen) {
   return value;
 }
 
+bool Scope::is_narrow(std::string_view name) const {
+  const auto found = bindings_.find(name);
+  const proto::Tensor* tensor = found == bindings_.end() ? nullptr : found->second.initializer;
+  if (tensor != nullptr) return NarrowType::find(tensor->data_type) != nullptr;
+  return outer_ != nullptr && function_ == nullptr && outer_->is_narrow(name);
+}
+
 void Scope::add_nodes() {
   for (const proto::Node* node : running_order(body_)) {
     require(prefix_.empty() || ++context_.inlined_nodes <= kMaxInlinedNodes,

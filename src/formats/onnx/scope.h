@@ -31,6 +31,7 @@ class Scope {
   bool has(std::string_view name) const { return bindings_.contains(name); }
   void define(std::string_view name, Value value) { bind(name, {value}); }
   Value lookup(std::string_view name, bool may_widen = false);
+  bool is_narrow(std::string_view name) const;  // Whether it is an initializer of a NarrowType.
   void add_nodes();
 
   // A subgraph of `node`. It takes its own inputs, then the node's captured_names(), all of

@@ -1,5 +1,6 @@
 """ONNX Runtime's own operators, against ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx import helper
@@ -11,18 +12,18 @@ f32, i32, u8, i8 = np.float32, np.int32, np.uint8, np.int8
 
 
 class Fed:
-    """Marks an operand as an input of the model. The first always is."""
+    """Marks an operand as an input of the model. By default the first is one too."""
 
     def __init__(self, value):
         self.value = value
 
 
-def case(op, *operands, outputs=1, domain="com.microsoft", **attributes):
+def case(op, *operands, outputs=1, fed=0, domain="com.microsoft", **attributes):
     names = ["" if x is None else f"x{i}" for i, x in enumerate(operands)]
     inputs, constants = {}, {}
     for name, x in zip(names, operands, strict=True):
         if name:
-            is_fed = name == "x0" or isinstance(x, Fed)
+            is_fed = name == f"x{fed}" or isinstance(x, Fed)
             (inputs if is_fed else constants)[name] = np.asarray(getattr(x, "value", x))
     results = [f"y{i}" for i in range(outputs)] if isinstance(outputs, int) else outputs
     node = helper.make_node(op, names, results, domain=domain, **attributes)
@@ -87,6 +88,12 @@ def product_cases():
     sizes, packed = {"K": 32, "N": 6, "block_size": 16}, stored(u8, 6, 2, 8)
     yield case("MatMulNBits", floats(3, 32), packed, scales(12), floats(12) + 8, **sizes)
     yield case("MatMulNBits", floats(3, 32), packed, scales(12), None, stored(i32, 32) % 2, **sizes)
+    rows = Fed(ints([4, 0, -1], [2, 2, 1]))
+    for t in (ml_dtypes.int4, ml_dtypes.uint4, u8):
+        table = (stored(u8, 5, 48) % (16 if t != u8 else 128)).astype(t)
+        for zeros in (None, table[:, :3]):
+            rest = table, rows, scales(5, 6 if t == u8 else 3), zeros
+            yield case("GatherBlockQuantized", *rest, block_size=16, fed=1)
     for t in (np.int16, np.uint16):
         yield case("QuantizeLinear", floats(3, 4) * 9, scales(4) / 99, np.full(4, 500, t), axis=1)
         yield case("DequantizeLinear", stored(t, 3, 4) * 99, f32(0.01), t(500))

@@ -177,11 +177,35 @@ Lowering matmul_n_bits(Call& call) {
   };
 }
 
+// (table, indices, scales, zero points). A table of bytes packs several values into each.
+Lowering gather_blocks(Call& call) {
+  return [packing = Packing(call, 128), is_packed = !call.is_narrow(0),
+          gathered = call.integer("gather_axis", 0),
+          blocked = call.integer("quantize_axis", 1)](In in) {
+    const int rows = normalize_axis(gathered, in[0].rank());
+    const int axis = normalize_axis(blocked, in[0].rank());
+    require(!is_packed || axis == in[0].rank() - 1, "packed blocks must lie along the last axis");
+    // Only the rows that are asked for are unpacked, unless the blocks run across them.
+    const auto pick = [&](Value x) { return rows == axis ? x : gather(x, in[1], rows); };
+    const auto numbers = [&](Value x, int64_t count) {
+      return is_packed ? unpack(pick(x), packing.bits, count) : cast(pick(x), DType::kF32);
+    };
+    const Value stored = numbers(in[0], in[0].dim(-1) * 8 / packing.bits);
+    const Value zeros = in[3] ? numbers(in[3], in[2].dim(-1))
+                              : scalar_like(stored, is_packed ? packing.middle() : 0);
+    const Value y = dequantize_blocks(stored, pick(in[2]), zeros,
+                                      axis > rows ? axis + in[1].rank() - 1 : axis,
+                                      packing.block_size);
+    return cast(rows == axis ? gather(y, in[1], rows) : y, in[2].dtype());
+  };
+}
+
 }  // namespace
 
 void add_microsoft_quantized(Operators& table) {
   table.add("com.microsoft.DequantizeLinear", 3, table.reader("DequantizeLinear"));
   table.add("com.microsoft.DynamicQuantizeMatMul", 5, dynamic_matmul);
+  table.add("com.microsoft.GatherBlockQuantized", 4, gather_blocks);
   table.add("com.microsoft.MatMulIntegerToFloat", 7,
             [](In in) { return real_product(in[0], in[1], in[2], in[3], in[4], in[5], in[6]); });
   table.add("com.microsoft.MatMulNBits", 6, matmul_n_bits);
