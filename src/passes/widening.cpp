@@ -29,11 +29,20 @@ bool shows_rounding(const Node& node) {
          });
 }
 
+// A cast with which a layer ends its own steps in f32, as opposed to one that the model asks for.
+bool ends_layer(const Node& node) {
+  if (!node.is_static() || !node.as<Cast>() || !is_narrow(node.result().dtype())) return false;
+  const Node* step = node.operand(0).producer();
+  return step && is_f32(node.operand(0)) && step->origin() == node.origin() &&
+         !node.origin()->layers.empty() && !is_exact(node) && !node.result().constant();
+}
+
 class Widener {
  public:
   explicit Widener(Graph& graph) : graph_(graph) {}
 
   void widen(Node& node) {
+    if (ends_layer(node)) unrounded_.emplace(node.result().id(), node.operand(0));
     if (!gains(node)) return;
     const Graph::Scope scope(graph_, node);
     const bool rounds = shows_rounding(node);

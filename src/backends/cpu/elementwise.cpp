@@ -1,6 +1,7 @@
 // Functions of one or two elements, and conversions, as steps.
 #include "backends/cpu/elementwise.h"
 
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -113,6 +114,28 @@ Step configure_quantization(const Node& node, Lowering& /*lowering*/, Isa isa) {
       {.input = byte_operand(from, rescale_multiplier(from, to)), .output = byte_range(to)}, 2);
 }
 
+// An f16. Conversions round to nearest even, and choose among results rather than branch.
+struct Half {
+  Half() = default;
+  explicit Half(float x) {
+    const auto all = std::bit_cast<uint32_t>(x);
+    const uint32_t size = all & 0x7FFF'FFFFU;
+    const uint32_t subnormal = std::bit_cast<uint32_t>(std::bit_cast<float>(size) + 0.5F);
+    const uint32_t normal = (size - kRebias + 0xFFFU + (size >> 13U & 1U)) >> 13U;
+    const uint32_t number = size < 0x3880'0000U ? subnormal & 0x7FFU : std::min(normal, 0x7C00U);
+    bits = static_cast<uint16_t>((all >> 16U & 0x8000U) | (size > 0x7F80'0000U ? 0x7E00U : number));
+  }
+  explicit operator float() const {
+    const uint32_t size = bits & 0x7FFFU;
+    const auto subnormal = std::bit_cast<uint32_t>(static_cast<float>(size) * 0x1p-24F);
+    const uint32_t normal = (size << 13U) + (size < 0x7C00U ? kRebias : 2 * kRebias);
+    return std::bit_cast<float>((bits & 0x8000U) << 16U | (size < 0x400U ? subnormal : normal));
+  }
+
+  static constexpr uint32_t kRebias = (127U - 15U) << 23U;
+  uint16_t bits;
+};
+
 template <class To, class From>
 To converted(From x) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
@@ -154,6 +177,9 @@ MapKernel cast_among(DType from, DType to) {
 }
 
 MapKernel cast_kernel(const Node& node) {
+  const std::pair types(node.operand(0).dtype(), node.result().dtype());
+  if (types == std::pair(DType::kF16, DType::kF32)) return cast<float, Half>;
+  if (types == std::pair(DType::kF32, DType::kF16)) return cast<Half, float>;
   return cast_among<float, uint8_t, int8_t, int32_t, int64_t>(node.operand(0).dtype(),
                                                               node.result().dtype());
 }

@@ -48,7 +48,7 @@ def integer_cases(t):
     unit = f32(1 / 256), t(np.iinfo(t).min)
     m, w, bias = stored(t, 5, 9), stored(i8, 9, 7), stored(i32, 7) * 20
     yield case("QLinearAdd", x, *a, Fed(y[0, :, :1]), *b, *out)
-    yield case("QLinearMul", x, a[0], None, y, *b, f32(0.1))
+    yield case("QLinearMul", x, *a, y, *b, f32(0.1), t(3))
     yield case("QLinearSigmoid", x, *a, *unit)
     yield case("QLinearLeakyRelu", x, *a, *out, alpha=0.2)
     yield case("QLinearWhere", x > 20, x, *a, Fed(y), *b, *out)
@@ -77,7 +77,9 @@ def product_cases():
     yield case("MatMulInteger", a, Fed(stored(u8, 2, 32, 3)), u8(3), Fed(u8(99)), domain="")
     image, filters = stored(u8, 1, 4, 7, 6), stored(u8, 6, 2, 3, 3)
     for padding in ({"pads": [1, 0, 2, 1]}, {"auto_pad": "SAME_UPPER", "strides": [2, 2]}):
-        yield case("ConvInteger", image, filters, Fed(u8(99)), u8(60), domain="", group=2, **padding)
+        yield case(
+            "ConvInteger", image, filters, Fed(u8(99)), u8(60), domain="", group=2, **padding
+        )
     for bits in (2, 4, 8):
         sizes = {"K": 40, "N": 6, "bits": bits, "block_size": 16}
         packed = stored(u8, 6, 3, 2 * bits) * 2 + stored(u8, 6, 3, 2 * bits, seed=1) % 2

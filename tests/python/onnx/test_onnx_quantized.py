@@ -154,7 +154,9 @@ def test_16_bit_activations(tmp_path):
 
 def optimized_transformer():
     model, inputs = transformer()
-    return optimize_model(model, "bert", 2, 32, opt_level=0).model, inputs
+    model = optimize_model(model, "bert", 2, 32, opt_level=0).model
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))  # As saving it would.
+    return model, inputs
 
 
 @pytest.mark.parametrize("network", [cnn, transformer, optimized_transformer])
@@ -214,7 +216,22 @@ def test_float16_models_run_on_f32_kernels(network):
     model, inputs = network()
     steps = steps_if_close(convert_float_to_float16(model, keep_io_types=True), inputs, 5e-3)
     assert {(step.backend, step.dtype) for step in products(steps)} == {("cpu", "float32")}
-    assert {step.operators for step in steps if step.dtype == "float16"} <= {"cast", "gather"}
+    narrow = [step.operators for step in steps if step.dtype == "float16"]
+    assert set(narrow) <= {"cast", "gather", "transpose"}
+    assert narrow.count("cast") <= 2  # The model's own, of an input and of the output.
+
+
+def test_float16_casts_on_every_value_and_tie():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    finite = np.unique(halves[np.isfinite(halves)]).astype(np.float32)
+    ties = np.concatenate([(finite[1:] + finite[:-1]) / 2, np.float32([65520, 1e30, np.nan])])
+    near = np.concatenate([finite, ties, np.nextafter(ties, 1e9), np.nextafter(ties, -1e9)])
+    for x, to in ((halves, np.float32), (near, np.float16)):
+        n = Net()
+        y = n.Cast("x", to=helper.np_dtype_to_tensor_dtype(np.dtype(to)))
+        model, inputs = n.finish({"x": x}, y)
+        with np.errstate(all="ignore"):
+            np.testing.assert_array_equal(session_of(model).run(inputs)[0], x.astype(to))
 
 
 @pytest.mark.parametrize("narrow", [np.float16, ml_dtypes.bfloat16])

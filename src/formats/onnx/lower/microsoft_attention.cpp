@@ -105,7 +105,7 @@ Lowering multi_head_attention(Call& call) {
         qkv[i] = reshape(slice(packed, 3, i - first, 1), {packed.dim(0), packed.dim(1), -1});
       }
     }
-    for (int64_t start = 0; Value& x : qkv) {
+    for (int64_t start = 0; Value & x : qkv) {
       if (!in[3] || x.rank() != 3) break;  // Keys that come in heads have had their bias.
       x = x + slice(in[3], 0, start, x.dim(2));
       start += x.dim(2);

@@ -193,9 +193,9 @@ Lowering gather_blocks(Call& call) {
     const Value stored = numbers(in[0], in[0].dim(-1) * 8 / packing.bits);
     const Value zeros = in[3] ? numbers(in[3], in[2].dim(-1))
                               : scalar_like(stored, is_packed ? packing.middle() : 0);
-    const Value y = dequantize_blocks(stored, pick(in[2]), zeros,
-                                      axis > rows ? axis + in[1].rank() - 1 : axis,
-                                      packing.block_size);
+    const Value y =
+        dequantize_blocks(stored, pick(in[2]), zeros, axis > rows ? axis + in[1].rank() - 1 : axis,
+                          packing.block_size);
     return cast(rows == axis ? gather(y, in[1], rows) : y, in[2].dtype());
   };
 }
