@@ -11,21 +11,23 @@ using namespace ops;
 
 bool is_narrow(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 
-// Whether the last bits of an operand can move the result by a whole step.
-bool is_discontinuous(const Node& node) {
+// Whether the last bits of an operand can move the result by a whole step or, as with the
+// logarithm near 1, by its own size.
+bool magnifies_rounding(const Node& node) {
   using enum Unary::Function;
   if (const auto* op = node.as<Unary>()) {
-    return op->function == kFloor || op->function == kCeil || op->function == kRound;
+    return op->function == kFloor || op->function == kCeil || op->function == kRound ||
+           op->function == kLog;
   }
   return node.op().traits().elementwise && !is_float(node.result().dtype());
 }
 
 // Also holds for a cast on the way to such a node.
 bool shows_rounding(const Node& node) {
-  if (is_discontinuous(node)) return true;
+  if (magnifies_rounding(node)) return true;
   const std::vector<Use>& uses = node.result().uses();
   return node.as<Cast>() && std::any_of(uses.begin(), uses.end(), [](const Use& use) {
-           return use.user && use.user->is_static() && is_discontinuous(*use.user);
+           return use.user && use.user->is_static() && magnifies_rounding(*use.user);
          });
 }
 

@@ -124,7 +124,7 @@ const Case kRewrites[] = {
     {"quantize-early", "max_pool", GRAPH(quantize(emit(MaxPool{{{2, 2}}}, {reals(o)}), kIn))},
     {"quantize-early", "lookup concat",
      GRAPH(quantize(concat({reals(o), dequantize(o.input({2, 6, 5, 1}, kOut))}, 3), kOut))},
-    {"sums-as-floats", "matmul cast binary",
+    {"sums-as-floats", "cast matmul binary",
      GRAPH(cast(matmul(o.input({3, 4}, {kI8, 1, 3}), o.input({4, 5}, {kI8, 1, 0}), kI32) +
                     o.input({5}, kI32),
                 kF32))},
