@@ -18,7 +18,7 @@ class Session:
     """A model that is ready to run. Threads that share a session take turns; see `clone`.
 
     Args:
-        model: The path of a model file, or its contents.
+        model: The path of a model file or an nnpackage, or the contents of the file or zip.
         backend: "cpu", "opencl", "reference" or "auto".
         threads: By default, the cores that the process may use.
         precision: The lowest that float operators may use: "f32", "bf16" or "f16".

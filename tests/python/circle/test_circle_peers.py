@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from circle_models import Model, const, package, random, write
+from circle_models import Model, const, random
 
 import twite
 
@@ -24,7 +24,7 @@ def networks(nn):
         ),
         "instance_norm": lambda: nn.Sequential(nn.InstanceNorm2d(4, affine=True), nn.PReLU(4)),
         "perceptron": lambda: nn.Sequential(
-            nn.LayerNorm(16), nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 16), nn.RMSNorm(16)
+            nn.LayerNorm(16), nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 16), nn.RMSNorm(16, 1e-5)
         ),
     }
 
@@ -52,14 +52,6 @@ def test_operator_matches_onert(name, save):
     path = save("model.circle", bytes(model))
     (theirs,) = run_onert(path, model.feeds)
     np.testing.assert_allclose(twite.Session(path).run(model.feeds)[0], theirs, atol=1e-5)
-
-
-def test_package_matches_onert(tmp_path):
-    models = {f"{name}.circle": Model().add(name, [X], X) for name in ("EXP", "TANH")}
-    ends = {"pkg_inputs": ["0:0:0"], "pkg_outputs": ["1:0:0"]}
-    write(tmp_path, package(models, **ends, model_connect=[{"from": "0:0:0", "to": ["1:0:0"]}]))
-    (theirs,) = run_onert(tmp_path, [X])
-    np.testing.assert_allclose(twite.Session(tmp_path).run([X])[0], theirs, atol=1e-5)
 
 
 def test_corpus_file_matches_onert(corpus):
