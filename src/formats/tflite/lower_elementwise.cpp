@@ -1,4 +1,5 @@
 // Arithmetic, activations, comparisons and conversions.
+#include <array>
 #include <cmath>
 
 #include "formats/tflite/lowering.h"
@@ -110,13 +111,30 @@ Value cast_to_output(const Operation& op) {
   return cast(op[0], to);
 }
 
-Value requantize(const Operation& op) {
-  for (const Element& element : {op[0].element(), op.output()}) {
-    if (is_integer(element.dtype()) && !element.is_quantized()) {
-      unsupported("{} without a scale, or of more than 16 bits, is not supported", element);
-    }
+// With the scale that the file gives to 32-bit integers too, which only this operator reads.
+Element scaled_element(const Operation& op, const Element& element, int32_t tensor) {
+  if (!is_integer(element.dtype()) || element.is_quantized()) return element;
+  const auto* stored = at(op.subgraph.tensors(), tensor, "tensor").quantization();
+  const std::vector<float> scales = items(stored ? stored->scale() : nullptr);
+  if (scales.size() != 1 || scales[0] == 0) {
+    unsupported("{} without a scale, or with several, is not supported", element);
   }
-  return convert(op[0], op.output());
+  const std::vector<int64_t> zero_points = items(stored->zero_point());
+  return {element.dtype(), scales[0],
+          static_cast<int32_t>(zero_points.empty() ? 0 : zero_points[0])};
+}
+
+Value requantize(const Operation& op) {
+  const Element& input = op[0].element();
+  const Element from = scaled_element(op, input, op.stored.inputs()->Get(0));
+  const Element to = scaled_element(op, op.output(), op.stored.outputs()->Get(0));
+  if (from == input && to == op.output()) return convert(op[0], to);
+  if (from.per_axis() || to.per_axis()) unsupported("{} to {} is not supported", from, to);
+  return through_float(std::array{bitcast(op[0], from.dtype())}, to.dtype(), [&](Values in) {
+    const Value scaled = (cast(in[0], DType::kF64) - from.zero_point()) *
+                         (static_cast<double>(from.scale()) / to.scale());
+    return to.is_quantized() ? unary(kRound, scaled) + to.zero_point() : scaled;
+  });
 }
 
 // Rounds to a grid between the limits, moved so that zero lies on it.

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/tflite/lowering.h"
+#include "formats/tflite/builders.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/convert.h"
 #include "twite/ops/gather.h"
@@ -35,11 +35,6 @@ Value range(const Operation& op) {
   require(count >= 0 && count <= kMaxTensorBytes, "there is no range from {} to {} in steps of {}",
           known_real(op[0]), known_real(op[1]), known_real(op[2]));
   return iota(op.graph, static_cast<int64_t>(count), op[0].dtype()) * op[2] + op[0];
-}
-
-// 0, 1, ... along one axis, to broadcast against `rank` axes.
-Value positions(Graph& graph, int64_t count, int axis, int rank, DType dtype = DType::kI32) {
-  return reshape(iota(graph, count, dtype), Dims::filled(rank, 1).with(axis, count));
 }
 
 // (indices, depth, on, off)
@@ -111,9 +106,6 @@ Value dynamic_update_slice(const Operation& op) {
   require(op[1].rank() == rank && op[2].shape() == Shape{rank}, "cannot update {} with {} at {}",
           op[0].shape(), op[1].shape(), op[2].shape());
   if (op[1].type().elements() == 0) return op[0];
-  const auto within = [](Value x, int64_t last) {
-    return minimum(maximum(x, scalar_like(x, 0)), scalar_like(x, static_cast<double>(last)));
-  };
   Value update = op.as_output(1);
   Value inside;
   for (int axis = 0; axis < rank; ++axis) {

@@ -1,7 +1,5 @@
 // Convolutions, matrix products, pooling, resampling, reductions, normalisations and transforms.
 #include <algorithm>
-#include <numbers>
-#include <utility>
 
 #include "formats/tflite/circle.h"
 #include "formats/tflite/lowering.h"
@@ -85,28 +83,37 @@ Value conv_3d_transpose(const Operation& op) {
   return convolve_transposed<schema::Conv3DOptions>(op, move_axis(op[1], 3, 0));
 }
 
+// TFLite shuffles weights into tiles of 4 rows and 16 columns, as int8 around zero, and circle into
+// tiles of 16 rows and 1 column.
 Value unshuffled(Value weights, schema::FullyConnectedOptionsWeightsFormat format) {
+  using enum schema::FullyConnectedOptionsWeightsFormat;
   using Circle = circle::FullyConnectedOptionsWeightsFormat;
-  if (format == schema::FullyConnectedOptionsWeightsFormat::DEFAULT) return weights;
-  if (static_cast<Circle>(format) != Circle::SHUFFLED16x1FLOAT32) {
-    unsupported("shuffled weights are not supported");
+  if (format == DEFAULT) return weights;
+  if (format == SHUFFLED4x16INT8 && weights.dtype() == DType::kU8) {
+    weights = bitcast(weights, {DType::kI8, weights.element().scale(), 0});
+  } else if (static_cast<Circle>(format) != Circle::SHUFFLED16x1FLOAT32) {
+    unsupported("weights of {} in format {}", weights.dtype(), static_cast<int>(format));
   }
-  require(weights.dim(0) % 16 == 0, "the shuffled weights {} are not groups of 16 rows",
-          weights.shape());
-  const Value groups = reshape(weights, {weights.dim(0) / 16, weights.dim(1), 16});
-  return reshape(transpose(groups, {0, 2, 1}), weights.shape());
+  const Shape shape = weights.shape();
+  const Shape tile = format == SHUFFLED4x16INT8 ? Shape{4, 16} : Shape{16, 1};
+  require(shape[0] % tile[0] == 0 && shape[1] % tile[1] == 0,
+          "the shuffled weights {} are not groups of {} rows and {} columns", shape, tile[0],
+          tile[1]);
+  const Value tiles = reshape(weights, Shape{shape[0] / tile[0], shape[1] / tile[1]}.joined(tile));
+  return reshape(transpose(tiles, {0, 2, 1, 3}), shape);
 }
 
-Value fully_connected(const Operation& op) {
+// A second result is only LiteRT's working space for shuffled weights.
+std::vector<Value> fully_connected(const Operation& op) {
   using Options = schema::FullyConnectedOptions;
   const auto& options = op.options<Options>();
   if (options.quant_spec() != nullptr) unsupported("a quantization spec is not supported");
   require(op[1].rank() == 2, "the weights {} are not a matrix", op[1].shape());
-  const Value y =
-      product(ops::MatMul{true, op.activation<Options>(), op.requantized()},
-              reshape(op[0], {-1, op[1].dim(1)}), unshuffled(op[1], options.weights_format()),
-              op[2] ? reshape(op[2], {-1}) : Value());
-  return options.keep_num_dims() ? reshape(y, op[0].shape().with(op[0].rank() - 1, y.dim(1))) : y;
+  Value y = product(ops::MatMul{true, op.activation<Options>(), op.requantized()},
+                    reshape(op[0], {-1, op[1].dim(1)}), unshuffled(op[1], options.weights_format()),
+                    op[2] ? reshape(op[2], {-1}) : Value());
+  if (options.keep_num_dims()) y = reshape(y, op[0].shape().with(op[0].rank() - 1, y.dim(1)));
+  return op.results.size() == 2 ? std::vector{y, op[0]} : std::vector{y};
 }
 
 Value batch_matmul(const Operation& op) {
@@ -220,35 +227,17 @@ Value local_response_normalization(const Operation& op) {
   return x * binary(ops::Binary::Function::kPow, base, scalar_like(x, -options.beta()));
 }
 
-// The real and imaginary parts of exp(-2 pi i j k / length), for row j and column k.
-std::pair<Value, Value> fourier_matrix(Graph& graph, int64_t rows, int64_t columns,
-                                       int64_t length) {
-  const Value turns =
-      unsqueeze(iota(graph, rows, DType::kF64), {1}) * iota(graph, columns, DType::kF64);
-  const Value angles = turns * (-2 * std::numbers::pi / static_cast<double>(length));
-  return {cast(unary(ops::Unary::Function::kCos, angles), DType::kF32),
-          cast(unary(ops::Unary::Function::kSin, angles), DType::kF32)};
-}
-
-// (x, lengths): matrix products along the last two axes, which are cut or padded to the lengths.
+// (x, lengths): transforms the last two axes, which are cut or padded to the lengths.
 Value rfft_2d(const Operation& op) {
   const Dims lengths = known_dims(op[1]);
   require(lengths.size() == 2 && lengths[0] > 0 && lengths[1] > 0, "{} are not two lengths",
           lengths);
-  const int64_t rows = std::min(op[0].dim(-2), lengths[0]);
-  const int64_t columns = std::min(op[0].dim(-1), lengths[1]);
-  const Value x = slice(slice(op[0], -2, 0, rows), -1, 0, columns);
-  const auto [across_real, across_imaginary] =
-      fourier_matrix(op.graph, columns, lengths[1] / 2 + 1, lengths[1]);
-  const Value real = matmul(x, across_real);
-  const Value imaginary = matmul(x, across_imaginary);
-  const auto complex = [](Value a, Value b) {
-    return bitcast(concat({unsqueeze(a, {-1}), unsqueeze(b, {-1})}, -1), DType::kC64);
-  };
-  if (lengths[0] == 1 && rows == 1) return complex(real, imaginary);
-  const auto [down_real, down_imaginary] = fourier_matrix(op.graph, lengths[0], rows, lengths[0]);
-  return complex(matmul(down_real, real) - matmul(down_imaginary, imaginary),
-                 matmul(down_real, imaginary) + matmul(down_imaginary, real));
+  const Dims missing{lengths[0] - op[0].dim(-2), lengths[1] - op[0].dim(-1), 1};
+  const Dims none = Dims::filled(op[0].rank() + 1, 0);
+  const Value pairs = pad(unsqueeze(op[0], {-1}), none, none.slice(3).joined(missing));
+  Value y = slice(emit(ops::Fourier{}, {pairs}), -2, 0, lengths[1] / 2 + 1);
+  if (lengths[0] > 1) y = move_axis(emit(ops::Fourier{}, {move_axis(y, -3, -2)}), -2, -3);
+  return bitcast(y, DType::kC64);
 }
 
 constexpr Lowering kLowerings[] = {

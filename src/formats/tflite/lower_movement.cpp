@@ -1,11 +1,8 @@
 // Operators that rearrange elements in a way that shapes and constants decide.
 #include <algorithm>
-#include <bit>
 #include <utility>
 
-#include "formats/tflite/lowering.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/gather.h"
+#include "formats/tflite/builders.h"
 #include "twite/ops/movement.h"
 #include "twite/ops/unary.h"
 
@@ -44,95 +41,6 @@ Value transpose_axes(const Operation& op) {
   Dims order = per_axis(op, 1);
   for (int64_t& axis : order) axis = normalize_axis(axis, order.size());
   return transpose(op[0], order);
-}
-
-// `size` elements along `axis`, from entry `entry` of `starts` on. One plan serves every start.
-Value gather_from(Value x, int axis, Value starts, int entry, int64_t size) {
-  const Value positions = slice(starts, 0, entry, 1) + iota(x.graph(), size, starts.dtype());
-  return emit(ops::Gather{axis}, {x, positions});
-}
-
-Value slice_by_size(const Operation& op) {
-  if (!op[1].constant() && op[2].constant() && !per_axis(op, 2).contains(-1)) {
-    // A gather counts from the end, but here a negative start is out of range.
-    const Value negative = compare(ops::Compare::Relation::kLess, op[1], scalar_like(op[1], 0));
-    const Value starts = select(negative, scalar_like(op[1], 1 << 30), op[1]);
-    Value x = op[0];
-    for (int axis = 0; const int64_t size : per_axis(op, 2)) {
-      if (size != x.dim(axis)) x = gather_from(x, axis, starts, axis, size);
-      ++axis;
-    }
-    return x;
-  }
-  need({op[1], op[2]});
-  ops::Slice slice{per_axis(op, 1), per_axis(op, 2), Dims::filled(op[0].rank(), 1)};
-  for (int axis = 0; axis < op[0].rank(); ++axis) {
-    require(slice.starts[axis] >= 0, "the start {} is negative", slice.starts);
-    if (slice.sizes[axis] == -1) slice.sizes[axis] = op[0].dim(axis) - slice.starts[axis];
-  }
-  return emit(slice, {op[0]});
-}
-
-// NumPy's indexing: each entry is a range, an index, a new axis or an ellipsis.
-Value strided_slice(const Operation& op) {
-  const auto& options = op.options<schema::StridedSliceOptions>();
-  // Without a bounded range, the result's shape does not depend on the bounds.
-  const uint32_t unbounded = options.shrink_axis_mask() | options.new_axis_mask() |
-                             options.ellipsis_mask() | (options.begin_mask() & options.end_mask());
-  const bool gathers = !op[1].constant() && std::countr_one(unbounded) >= op[1].type().elements();
-  if (!gathers) need({op[1], op[2], op[3]});
-  const Dims steps = known_dims(op[3]);
-  const Dims begins = gathers ? Dims::filled(steps.size(), 0) : known_dims(op[1]);
-  const Dims ends = gathers ? begins : known_dims(op[2]);
-  Value x = op[0];
-  require(ends.size() == begins.size() && steps.size() == begins.size() && !steps.contains(0),
-          "cannot slice from {} to {} in steps of {}", begins, ends, steps);
-  const uint32_t entries = (1U << begins.size()) - 1;
-  const uint32_t ellipses = entries & options.ellipsis_mask();
-  const int indexed = std::popcount(entries & ~ellipses & ~options.new_axis_mask());
-  const Shape& input = op[0].shape();
-  require(std::popcount(ellipses) <= 1 && indexed <= input.size(), "too many indices for {}",
-          input);
-
-  ops::Slice slice = ops::Slice::whole(input);
-  Shape shape;
-  int axis = 0;
-  for (int i = 0; i < begins.size(); ++i) {
-    const auto in = [i](uint32_t mask) { return (mask >> i & 1) != 0; };
-    if (in(ellipses)) {
-      for (int rest = input.size() - indexed; rest > 0; --rest) shape.push_back(input[axis++]);
-      continue;
-    }
-    if (in(options.new_axis_mask())) {
-      shape.push_back(1);
-      continue;
-    }
-    const int64_t size = input[axis];
-    const bool forward = steps[i] > 0;
-    const int64_t first = forward ? 0 : size - 1;
-    const int64_t past = forward ? size : -1;
-    const auto position = [&](int64_t index) {
-      return std::clamp(index < 0 ? index + size : index, std::min(first, past),
-                        std::max(first, past));
-    };
-    const int64_t begin = in(options.begin_mask()) ? first : position(begins[i]);
-    if (in(options.shrink_axis_mask())) {
-      const bool is_data = gathers && !in(options.begin_mask());
-      if (is_data) x = gather_from(x, axis, op[1], i, 1);
-      slice.starts[axis] = begin;
-      slice.sizes[axis++] = 1;
-      continue;
-    }
-    const int64_t end = in(options.end_mask())
-                            ? past
-                            : position(checked_add(ends[i], options.offset() ? begin : 0));
-    const bool empty = forward ? end <= begin : end >= begin;
-    slice.starts[axis] = empty ? 0 : begin;
-    slice.sizes[axis] = empty ? 0 : (end - begin - (forward ? 1 : -1)) / steps[i] + 1;
-    slice.steps[axis] = steps[i];
-    shape.push_back(slice.sizes[axis++]);
-  }
-  return reshape(emit(slice, {x}), shape.joined(input.slice(axis)));
 }
 
 Value reverse(const Operation& op) {
@@ -227,21 +135,9 @@ Value tile(const Operation& op) {
   return x;
 }
 
-// (x, dilations, fill): spreads the elements out.
-Value dilate(const Operation& op) {
-  const Dims dilations = per_axis(op, 1);
-  const Dims none = Dims::filled(dilations.size() + 1, 0);
-  const Value fill = reshape(op.as_output(2), {});
-  Value x = op.as_output(0);
-  for (int axis = 0; axis < dilations.size(); ++axis) {
-    require(dilations[axis] > 0, "the dilations {} are not positive", dilations);
-    const int64_t gap = dilations[axis] - 1;
-    const Shape spread = x.shape().with(axis, checked_mul(x.dim(axis), dilations[axis]));
-    x = pad(unsqueeze(x, {axis + 1}), none, none.with(axis + 1, gap), ops::Pad::Mode::kConstant,
-            fill);
-    x = slice(reshape(x, spread), axis, 0, std::max<int64_t>(spread[axis] - gap, 0));
-  }
-  return x;
+// (x, dilations, fill)
+Value spread_out(const Operation& op) {
+  return dilate(op.as_output(0), known_dims(op[1]), reshape(op.as_output(2), {}));
 }
 
 // How many blocks make up `size`.
@@ -321,7 +217,7 @@ constexpr Lowering kLowerings[] = {
     {Code::BROADCAST_TO, [](const Operation& op) { return broadcast(op[0], known_dims(op[1])); }},
     {Code::CONCATENATION, concatenation},
     {Code::DEPTH_TO_SPACE, depth_to_space},
-    {Code::DILATE, dilate},
+    {Code::DILATE, spread_out},
     {Code::EXPAND_DIMS,
      [](const Operation& op) { return unsqueeze(op[0], {known_integer(op[1])}); }},
     {Code::MIRROR_PAD, mirror_pad},
@@ -330,13 +226,11 @@ constexpr Lowering kLowerings[] = {
     {Code::PADV2, constant_pad},
     {Code::RESHAPE, reshape_to},
     {Code::REVERSE_V2, reverse},
-    {Code::SLICE, slice_by_size},
     {Code::SPACE_TO_BATCH_ND, space_to_batch},
     {Code::SPACE_TO_DEPTH, space_to_depth},
     {Code::SPLIT, split_by_count},
     {Code::SPLIT_V, split_by_sizes},
     {Code::SQUEEZE, squeeze_axes},
-    {Code::STRIDED_SLICE, strided_slice},
     {Code::TILE, tile},
     {Code::TRANSPOSE, transpose_axes},
     {Code::UNPACK, unpack},

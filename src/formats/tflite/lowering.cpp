@@ -2,8 +2,9 @@
 
 #include <numeric>
 
+#include "formats/tflite/builders.h"
 #include "formats/tflite/circle.h"
-#include "twite/ops/convert.h"
+#include "twite/ops/unary.h"
 
 namespace twite::tflite {
 
@@ -58,15 +59,17 @@ Clamp Operation::clamp_of(schema::ActivationFunctionType activation) {
     case RELU_N1_TO_1:
       return {-1, 1};
     default:
-      unsupported("fused activation {} {}; supported are RELU, RELU6 and RELU_N1_TO_1",
+      unsupported("fused activation {} {}; supported are RELU, RELU6, RELU_N1_TO_1 and float TANH",
                   static_cast<int>(activation),
                   in_quotes(EnumNameActivationFunctionType(activation)));
   }
 }
 
 const Lowering* Lowering::find(Code code, std::string_view custom_name) {
-  for (Family family : {circle::family(), custom_family(), elementwise_family(), indexing_family(),
-                        layer_family(), movement_family(), recurrent_family()}) {
+  for (Family family :
+       {circle::family(), detection_family(), elementwise_family(), indexing_family(),
+        layer_family(), mediapipe_family(), movement_family(), recurrent_family(), scatter_family(),
+        search_family(), slice_family(), stablehlo_family()}) {
     for (const Lowering& lowering : family) {
       if (lowering.code_ != code) continue;
       if (code != Code::CUSTOM || lowering.custom_name_ == custom_name) return &lowering;
@@ -80,8 +83,11 @@ std::vector<Value> Lowering::operator()(const Operation& op) const {
   std::vector<Value> results = one_ ? std::vector{one_(op)} : many_(op);
   require(results.size() == op.results.size(), "the operator gives {} outputs, but lists {}",
           results.size(), op.results.size());
+  if (op.ends_in_tanh) results[0] = tanh(results[0]);
   for (size_t i = 0; i < results.size(); ++i) {
-    results[i] = relabel(results[i], op.results[i].element);
+    results[i] = once_sized({results[i]}, [element = op.results[i].element](Values in) {
+      return relabel(in[0], element);
+    });
   }
   return results;
 }

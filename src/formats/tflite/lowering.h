@@ -17,7 +17,13 @@ const void* empty_table();
 // A file may leave the table out, and then every option has its default.
 template <class Options>
 const Options& options_of(const schema::Operator& op) {
-  const Options* table = op.builtin_options_as<Options>();
+  const Options* table = nullptr;
+  if constexpr (schema::BuiltinOptions2Traits<Options>::enum_value ==
+                schema::BuiltinOptions2::NONE) {
+    table = op.builtin_options_as<Options>();
+  } else {
+    table = op.builtin_options_2_as<Options>();
+  }
   return table ? *table : *static_cast<const Options*>(empty_table());
 }
 
@@ -28,6 +34,9 @@ struct Operation {
   Types results;  // As the file declares them: trust their elements, not their shapes.
   const schema::Operator& stored;
   Types intermediates;
+  const File& file;
+  const schema::SubGraph& subgraph;
+  mutable bool ends_in_tanh = false;
 
   // Null if absent.
   Value operator[](size_t index) const {
@@ -38,9 +47,12 @@ struct Operation {
   const Options& options() const {
     return options_of<Options>(stored);
   }
+  // TANH is no clamp: it sets `ends_in_tanh`, and is then applied to the lowering's result.
   template <class Options>
   Clamp activation() const {
-    return clamp_of(options<Options>().fused_activation_function());
+    const schema::ActivationFunctionType fused = options<Options>().fused_activation_function();
+    ends_in_tanh = fused == schema::ActivationFunctionType::TANH && is_float(output().dtype());
+    return ends_in_tanh ? Clamp() : clamp_of(fused);
   }
 
   const Element& output() const { return results.front().element; }
@@ -86,11 +98,16 @@ class Lowering {
 
 using Family = std::span<const Lowering>;
 
-Family custom_family();
+Family detection_family();
 Family elementwise_family();
 Family indexing_family();
 Family layer_family();
+Family mediapipe_family();
 Family movement_family();
+Family scatter_family();
+Family search_family();
+Family slice_family();
+Family stablehlo_family();
 Family recurrent_family();
 
 // The same stored numbers, with the quantization of `element`.

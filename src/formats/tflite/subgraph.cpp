@@ -162,11 +162,12 @@ std::vector<Value> SubgraphReader::add_lowered(Call& call) {
       intermediates.push_back(saved_type(tensor(index)));
     }
     // Holding the file keeps the operator alive.
-    return ops::Composite{name_of(*program_.file, call.op), static_cast<int>(call.declared.size()),
-                          [file = program_.file, lowering, &op = call.op, declared = call.declared,
-                           intermediates](Graph& graph, Values in) {
-                            return (*lowering)({graph, in, declared, op, intermediates});
-                          }};
+    return ops::Composite{
+        name_of(*program_.file, call.op), static_cast<int>(call.declared.size()),
+        [file = program_.file, lowering, &op = call.op, declared = call.declared, intermediates,
+         &subgraph = subgraph_](Graph& graph, Values in) {
+          return (*lowering)({graph, in, declared, op, intermediates, *file, subgraph});
+        }};
   });
 
   for (size_t i = 0; i < updated.size(); ++i) {

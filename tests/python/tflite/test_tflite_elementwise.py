@@ -9,14 +9,19 @@ from tflite_models import (
     RELU,
     RELU6,
     RELU_N1_TO_1,
+    Tensor,
     check,
     check_exact,
     const,
     fixed_result,
     result,
+    run_litert,
+    single,
     tensor,
     weights,
 )
+
+import twite
 
 each = pytest.mark.parametrize
 broadcasts = each(
@@ -211,8 +216,27 @@ def test_bucketize(form):
 
 @each(
     "name, form",
-    pairs([("ADD MULTIPLY MAXIMUM MINIMUM", ["float32", "int32"]), ("AND SHIFT_LEFT", ["int32"])]),
+    pairs(
+        [
+            (
+                "STABLEHLO_ADD STABLEHLO_MULTIPLY STABLEHLO_MAXIMUM STABLEHLO_MINIMUM",
+                ["float32", "int32"],
+            ),
+            ("STABLEHLO_AND STABLEHLO_SHIFT_LEFT", ["int32"]),
+        ]
+    ),
 )
 def test_stablehlo_arithmetic(name, form):
     inputs = [tensor(form, (3, 7), -9, 9), tensor(form, (3, 7), 0, 6)]
-    check(f"STABLEHLO_{name}", inputs, result(form))
+    check(name, inputs, result(form))
+
+
+@each("form", ["q_int8", "q_int16"])
+def test_requantize_to_and_from_int32(form):
+    wide = Tensor(tensor("int32", (200,), -5000, 5000).data, (0.001,), (0,))
+    check("QUANTIZE", [wide], result(form, -3, 4), kernels="BUILTIN_WITHOUT_DEFAULT_DELEGATES")
+    model = single("QUANTIZE", [tensor("q_int16", (200,))], wide)
+    (theirs,) = run_litert(model, model.feeds)
+    (ours,) = twite.Session(bytes(model)).run(model.feeds)
+    assert ours.dtype == theirs.dtype
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1)

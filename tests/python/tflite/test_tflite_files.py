@@ -166,9 +166,10 @@ def test_changed_bytes_give_an_error_or_a_result(form):
         data = original.copy()
         data[rng.integers(len(data), size=2)] ^= np.uint8(1 << rng.integers(8, size=2))
         try:
-            session = twite.Session(data.tobytes(), threads=1)
-            if session.plan().arena_bytes < 1 << 22:  # A larger size is still a valid model.
-                session.run(model.feeds)
+            # A larger size is still a valid model, whose kernels would take gigabytes to set up.
+            plan = twite.Session(data.tobytes(), backend="reference", threads=1).plan()
+            if plan.arena_bytes < 1 << 22:
+                twite.Session(data.tobytes(), threads=1).run(model.feeds)
                 outcomes.add("result")
         except twite.Error:
             outcomes.add("error")

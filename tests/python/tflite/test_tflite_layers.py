@@ -1,5 +1,6 @@
 """Convolutions, products, pooling, resampling, reductions and normalisations, against LiteRT."""
 
+import numpy as np
 import pytest
 from tflite_models import (
     ACTIVATION_FORMS,
@@ -10,12 +11,16 @@ from tflite_models import (
     SAME,
     VALID,
     WEIGHT_FORMS,
+    Model,
+    Tensor,
     bias,
     check,
     check_exact,
     const,
+    expect,
     fixed_result,
     result,
+    run_litert,
     schema,
     single,
     tensor,
@@ -264,3 +269,24 @@ def test_local_response_normalization(radius):
 @each("shape, lengths", [((3, 1, 16), (1, 16)), ((2, 5, 6), (8, 8)), ((9, 70), (4, 64))])
 def test_rfft2d(shape, lengths):
     check("RFFT2D", [tensor("float32", shape), const(lengths)], result("complex64"))
+
+
+@each("name", ["FULLY_CONNECTED", "MUL"])
+def test_fused_tanh(name):
+    """LiteRT's kernels skip this activation, so the peer gets it as an operator."""
+    inputs = [tensor("float32", (3, 8)), weights("float32", (3, 8))]
+    apart = Model()
+    apart.add("TANH", [apart.add(name, inputs, result("float32"))], result("float32"))
+    fused = single(name, inputs, result("float32"), fused_activation_function=4)
+    expect(fused, run_litert(apart, apart.feeds))
+
+
+@each("batch", [1, 4])
+def test_shuffled_weights(batch):
+    x = Tensor(tensor("q_uint8", (batch, 32)).data, (1 / 128,), (128,))
+    w = Tensor(tensor("q_uint8", (8, 32)).data | 1, (0.003,), (128,), constant=True)
+    model = Model()
+    outputs = [Tensor(np.int16(0), (1 / 4096,), (0,)), x.like(x.data)]
+    model.add("FULLY_CONNECTED", [x, w, bias(x, w, 8)], outputs, weights_format=1)
+    model.graph.outputs = model.graph.outputs[:1]
+    expect(model, run_litert(model, model.feeds))

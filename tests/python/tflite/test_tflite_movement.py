@@ -1,6 +1,6 @@
 """Operators that rearrange, index or generate elements, against LiteRT."""
 
-from dataclasses import replace
+import json
 from functools import partial
 
 import numpy as np
@@ -8,8 +8,10 @@ import pytest
 import tflite_models
 from tflite_models import (
     ACTIVATION_FORMS,
+    Model,
     const,
     expect,
+    fed,
     result,
     schema,
     single,
@@ -24,11 +26,6 @@ forms = each("form", [*ACTIVATION_FORMS, "int32", "int64"])
 narrow_forms = each("form", ["float32", "q_uint8", "q_int8", "int32", "int64"])
 index_types = each("index", ["int32", "int64"])
 check = partial(tflite_models.check, steps=0, tolerance=0)
-
-
-def fed(values, dtype="int32"):
-    """Integers that arrive as an input."""
-    return replace(const(values, dtype), constant=False)
 
 
 # An operand that decides a shape may be a constant, or known only at run time.
@@ -300,3 +297,41 @@ def test_shapes(index):
     check("SHAPE", [x], result(index), out_type=getattr(schema.TensorType, index.upper()))
     check("RANK", [x], result("int32"))
     check("BROADCAST_ARGS", [fed([2, 1, 3], index), fed([4, 1], index)], result(index))
+
+
+def packed(model, *entries):
+    """A vector of constants and inputs, as converters build one around a computed index."""
+    return model.add("PACK", list(entries), result("int32"), values_count=len(entries))
+
+
+def plans_once(cli, save, model):
+    report = json.loads(cli("inspect", save("m.tflite", bytes(model)), "--plan", "--json").stdout)
+    return report["plan"]["complete"]
+
+
+@each("start", [0, 3])
+def test_a_slice_with_a_computed_start_needs_one_plan(cli, save, start):
+    model, x = Model(), tensor("q_int8", (3, 5, 4))
+    starts = packed(model, const(1), fed(start), const(1))
+    model.add("SLICE", [x, starts, const([2, 2, -1])], x.like(0))
+    expect(model, [x.data[1:, start : start + 2, 1:]], steps=0)
+    assert plans_once(cli, save, model)
+
+
+@each("start", [-1, -2, 4])
+def test_a_computed_start_out_of_range_is_refused(start):
+    x = tensor("float32", (5,))
+    model = single("SLICE", [x, fed([start]), const([2])], x)
+    with pytest.raises(twite.Error, match="out of range"):
+        twite.Session(bytes(model)).run(model.feeds)
+
+
+@each("index", [0, 4, -2])
+def test_a_computed_index_needs_one_plan(cli, save, index):
+    model, x = Model(), tensor("float32", (3, 5, 4))
+    begins = packed(model, const(0), fed(index), const(1))
+    ends = packed(model, const(0), fed(index + 1), const(4))
+    masks = {"begin_mask": 1, "end_mask": 1, "shrink_axis_mask": 2}
+    model.add("STRIDED_SLICE", [x, begins, ends, const([1, 1, 2])], x.like(0), **masks)
+    expect(model, [x.data[:, index, 1::2]], tolerance=0)
+    assert plans_once(cli, save, model)

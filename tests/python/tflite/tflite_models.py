@@ -27,6 +27,7 @@ TABLES = {
     "L2_POOL_2D": "Pool2D",
     "MAX_POOL_2D": "Pool2D",
     **dict.fromkeys(["MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"], "Reducer"),
+    **dict.fromkeys(["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"], "Random"),
     **dict.fromkeys(["REDUCE_ALL", "REDUCE_ANY"], "Reducer"),
 }
 
@@ -91,6 +92,11 @@ def const(data, dtype="int32"):
     if isinstance(data, Tensor):
         return replace(data, constant=True)
     return Tensor(np.asarray(data, dtype), constant=True)
+
+
+def fed(values, dtype="int32"):
+    """Numbers that arrive as an input."""
+    return Tensor(np.asarray(values, dtype))
 
 
 def weights(form, shape, axis=0):
@@ -166,11 +172,12 @@ class Model:
         op.outputs = self.graph.outputs = [self.declare(t) for t in listed]
         if options:
             wanted = TABLES.get(name, name).replace("_", "").lower() + "options"
-            (table,) = (t for t in vars(schema.BuiltinOptions) if t.lower() == wanted)
-            op.builtinOptionsType = getattr(schema.BuiltinOptions, table)
-            op.builtinOptions = getattr(schema, table + "T")(
-                **{camel_case(key): value for key, value in options.items()}
-            )
+            for union, suffix in [(schema.BuiltinOptions, ""), (schema.BuiltinOptions2, "2")]:
+                for table in (t for t in vars(union) if t.lower() == wanted):
+                    fields = {camel_case(key): value for key, value in options.items()}
+                    setattr(op, f"builtinOptions{suffix}Type", getattr(union, table))
+                    setattr(op, f"builtinOptions{suffix}", getattr(schema, table + "T")(**fields))
+            assert op.builtinOptions or op.builtinOptions2, wanted
         code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
         custom = name if code == schema.BuiltinOperator.CUSTOM else None
         version = 2 if name == "BROADCAST_TO" else 1  # LiteRT has no first version of it.

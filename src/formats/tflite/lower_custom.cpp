@@ -1,8 +1,0 @@
-// MediaPipe's custom operators.
-#include "formats/tflite/lowering.h"
-
-namespace twite::tflite {
-
-Family custom_family() { return {}; }
-
-}  // namespace twite::tflite
