@@ -47,6 +47,10 @@ Json describe_tensor(const TensorInfo& tensor) {
   Json json = merged({{"name", tensor.name}}, describe_type(tensor.type));
   if (!tensor.alias.empty()) json["alias"] = tensor.alias;
   json["default_shape"] = array_of(tensor.default_shape);
+  const auto& [mean, deviation, labels_file] = tensor.metadata;
+  if (!mean.empty()) json["mean"] = array_of(mean);
+  if (!deviation.empty()) json["std"] = array_of(deviation);
+  if (!labels_file.empty()) json["labels_file"] = labels_file;
   return json;
 }
 

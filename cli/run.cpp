@@ -9,6 +9,8 @@
 #include "files/npy.h"
 #include "inputs.h"
 #include "load.h"
+#include "terminal.h"
+#include "zip.h"
 
 namespace twite::cli {
 namespace {
@@ -34,39 +36,70 @@ OutputSummary summarize(const std::string& name, const ConstView& view) {
   return summary;
 }
 
+// Empty if the labels are for another number of classes.
+std::vector<RankedClass> best_classes(const ConstView& output, const Labels& labels, int top) {
+  const auto names = labels.for_classes(static_cast<size_t>(output.type.elements()));
+  if (!names) return {};
+  const std::vector<double> scores = to_reals(output);
+  std::vector<size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto rank = [&](size_t i) { return std::isnan(scores[i]) ? -HUGE_VAL : scores[i]; };
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return rank(a) > rank(b); });
+  order.resize(std::min(order.size(), static_cast<size_t>(top)));
+  std::vector<RankedClass> classes;
+  for (const size_t index : order) classes.push_back({index, (*names)[index], scores[index]});
+  return classes;
+}
+
 // Ranks the first output whose size fits the labels.
-std::vector<RankedClass> best_classes(std::span<const ConstView> outputs, const Labels& labels,
-                                      const Options& options) {
+std::vector<RankedClass> by_given_labels(std::span<const ConstView> outputs, const Labels& labels,
+                                         const Options& options) {
   std::string sizes;
   for (const ConstView& output : outputs) {
     sizes += formatted("{}{}", sizes.empty() ? "" : " or ", output.type.elements());
-    const auto names = labels.for_classes(static_cast<size_t>(output.type.elements()));
-    if (!names) continue;
-    const std::vector<double> scores = to_reals(output);
-    std::vector<size_t> order(scores.size());
-    std::iota(order.begin(), order.end(), 0);
-    const auto rank = [&](size_t i) { return std::isnan(scores[i]) ? -HUGE_VAL : scores[i]; };
-    std::stable_sort(order.begin(), order.end(),
-                     [&](size_t a, size_t b) { return rank(a) > rank(b); });
-    order.resize(std::min(order.size(), static_cast<size_t>(options.top)));
-    std::vector<RankedClass> classes;
-    for (const size_t index : order) classes.push_back({index, (*names)[index], scores[index]});
-    return classes;
+    std::vector<RankedClass> classes = best_classes(output, labels, options.top);
+    if (!classes.empty()) return classes;
   }
   fail("{} has {} labels, but the model gives {} scores", options.labels, labels.size(), sizes);
+}
+
+// Ranks the first output that is one row of scores with labels of its own. The run has succeeded,
+// so labels that cannot be read cost only a note.
+std::vector<RankedClass> by_appended_labels(std::span<const ConstView> outputs,
+                                            const std::vector<TensorInfo>& infos,
+                                            const Options& options) {
+  constexpr uint64_t kMaxAppendedBytes = 64 << 20;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = infos[i].metadata.labels_file;
+    if (name.empty() || !outputs[i].shape().contains(outputs[i].type.elements())) continue;
+    try {
+      zip::Files files = zip::unpack(options.model, kMaxAppendedBytes);
+      require(files.contains(name), "the model's zip archive lacks it");
+      const Labels labels(std::move(files[name]), "it");
+      std::vector<RankedClass> classes = best_classes(outputs[i], labels, options.top);
+      require(!classes.empty(), "it has {} labels for {} scores", labels.size(),
+              outputs[i].type.elements());
+      return classes;
+    } catch (const Error& error) {
+      note(formatted("the label file {} is not used: {}", in_quotes(name), error.what()));
+    }
+  }
+  return {};
 }
 
 }  // namespace
 
 RunReport run(const Options& options) {
   Session session(zip::load_model(options.model, options.load), options.session);
-  const std::optional<Labels> labels =
-      options.labels.empty() ? std::nullopt : std::optional(Labels(options.labels));
+  std::optional<Labels> labels;
+  if (!options.labels.empty()) labels.emplace(read_file(options.labels), options.labels);
   const Feed feed(session.inputs(), options, Feed::Missing::kRefuse);
   const std::span<const ConstView> outputs = session.run(feed.views());
 
   RunReport report;
-  if (labels) report.classes = best_classes(outputs, *labels, options);
+  report.classes = labels ? by_given_labels(outputs, *labels, options)
+                          : by_appended_labels(outputs, session.outputs(), options);
   PendingFiles files;
   for (size_t i = 0; i < outputs.size(); ++i) {
     OutputSummary& summary =

@@ -35,6 +35,12 @@ void print_section(std::string_view title, const Table& table) {
   table.print("  ");
 }
 
+std::string listed(const std::vector<float>& numbers) {
+  std::string text;
+  for (const float number : numbers) text += formatted("{}{}", text.empty() ? "" : ",", number);
+  return text;
+}
+
 Table tensor_table(const std::vector<TensorInfo>& tensors) {
   Table table("lll");
   for (const auto& [name, type, default_shape, metadata, alias] : tensors) {
@@ -45,7 +51,10 @@ Table tensor_table(const std::vector<TensorInfo>& tensors) {
       details =
           formatted("scale {}, zero point {}  ", type.element.scale(), type.element.zero_point());
     }
-    if (default_shape != type.shape) details += formatted("by default {}", default_shape);
+    if (default_shape != type.shape) details += formatted("by default {}  ", default_shape);
+    if (!metadata.mean.empty()) details += formatted("mean {}  ", listed(metadata.mean));
+    if (!metadata.deviation.empty()) details += formatted("std {}  ", listed(metadata.deviation));
+    if (!metadata.labels_file.empty()) details += "labels " + printable(metadata.labels_file);
     const bool has_alias = !alias.empty() && alias != name;
     table.add(
         {printable(has_alias ? formatted("{} ({})", name, alias) : name), brief(type), details});

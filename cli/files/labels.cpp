@@ -3,7 +3,6 @@
 #include <charconv>
 #include <cstdint>
 
-#include "files/file.h"
 #include "twite/error.h"
 
 namespace twite::cli {
@@ -36,13 +35,12 @@ std::map<size_t, std::string> numbered(const std::vector<std::string_view>& line
 
 }  // namespace
 
-Labels::Labels(const std::string& path) {
+Labels::Labels(std::string text, const std::string& source) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string text = read_file(path);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  require(text.find('\0') == text.npos, "{} is not UTF-8 text; save it as that", path);
+  require(text.find('\0') == text.npos, "{} is not UTF-8 text; save it as that", source);
   const std::vector<std::string_view> lines = filled_lines(text);
-  require(!lines.empty(), "{} has no labels", path);
+  require(!lines.empty(), "{} has no labels", source);
   names_ = numbered(lines);
   if (!names_.empty()) return;
   for (const std::string_view line : lines) names_.emplace(names_.size(), line);

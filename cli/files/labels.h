@@ -12,7 +12,7 @@ class Labels {
  public:
   // Reads UTF-8 text with a name on each line. If the lines start with rising numbers, as in
   // "7 cat" or "7: cat", those are the classes' indices.
-  explicit Labels(const std::string& path);
+  Labels(std::string text, const std::string& source);
 
   size_t size() const { return names_.size(); }
 

@@ -69,6 +69,18 @@ Tensor resized(const Tensor& pixels, const Shape& size) {
   return compute(resize, std::array<ConstView, 1>{pixels})[0];
 }
 
+// Without flags, the model's metadata normalises pixels from 0 to 255. An 8-bit input takes pixels
+// as they are: its metadata only repeats its quantization, or contradicts it.
+PictureOptions with_metadata(PictureOptions options, const TensorInfo& input) {
+  const auto& [mean, deviation, labels_file] = input.metadata;
+  const bool has_flags =
+      !options.range.empty() || !options.mean.empty() || !options.deviation.empty();
+  if (has_flags || (mean.empty() && deviation.empty()) || size_of(input.type.dtype()) == 1) {
+    return options;
+  }
+  return {{0, 255}, {mean.begin(), mean.end()}, {deviation.begin(), deviation.end()}, options.bgr};
+}
+
 // The real numbers for black and white.
 std::pair<double, double> range_of(const TensorInfo& input, const PictureOptions& options) {
   if (!options.range.empty()) return {options.range[0], options.range[1]};
@@ -94,7 +106,8 @@ std::vector<double> per_channel(const std::vector<double>& values, double usual,
 }  // namespace
 
 Tensor decode_picture(std::string_view bytes, const TensorInfo& input,
-                      const PictureOptions& options) {
+                      const PictureOptions& flags) {
+  const PictureOptions options = with_metadata(flags, input);
   const Layout layout = layout_of(input);
   const Tensor original = decode(bytes, layout.channels);
 

@@ -85,9 +85,9 @@ bool File::is_set(const void* table, flatbuffers::voffset_t field, size_t size) 
   return std::any_of(value.begin(), value.end(), [](std::byte b) { return b != std::byte{0}; });
 }
 
-std::span<const std::byte> File::data_of(const schema::Tensor& tensor) const {
-  if (tensor.buffer() == 0) return {};
-  const schema::Buffer& buffer = at(model().buffers(), tensor.buffer(), "buffer");
+std::span<const std::byte> File::data_in(uint32_t buffer_index) const {
+  if (buffer_index == 0) return {};
+  const schema::Buffer& buffer = at(model().buffers(), buffer_index, "buffer");
   if (buffer.offset() > 1) {
     const std::span<const std::byte> bytes = source_.file.bytes;
     require(buffer.offset() <= bytes.size() && buffer.size() <= bytes.size() - buffer.offset(),

@@ -47,7 +47,10 @@ class File {
   const Source& source() const { return source_; }
 
   // Empty unless the tensor is a constant.
-  std::span<const std::byte> data_of(const schema::Tensor& tensor) const;
+  std::span<const std::byte> data_of(const schema::Tensor& tensor) const {
+    return data_in(tensor.buffer());
+  }
+  std::span<const std::byte> data_in(uint32_t buffer_index) const;
 
   Code code_of(const schema::Operator& op) const;  // circle's own are negative.
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "formats/tflite/metadata.h"
 #include "formats/tflite/subgraph.h"
 #include "formats/tflite/tensors.h"
 
@@ -101,6 +102,7 @@ Model read_model(const std::shared_ptr<const File>& file, const LoadOptions& opt
     importer.model().initial_state.push_back(variables[i].initial->load());
     graph.add_output(*result);
   }
+  read_metadata(*file, entry, importer.model());
   return std::move(importer).finish();
 }
 
