@@ -4,10 +4,8 @@
 #include <limits>
 #include <optional>
 
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0  // Or FlexBuffers would need a library to be linked.
-#include <flatbuffers/flexbuffers.h>
-
 #include "formats/tflite/builders.h"
+#include "formats/tflite/custom_layer.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/gather.h"
 #include "twite/ops/movement.h"
@@ -65,18 +63,16 @@ std::vector<Value> non_max_suppression(const Operation& op) {
 // The options of a custom operator, as a FlexBuffers map of numbers.
 class NamedOptions {
  public:
-  explicit NamedOptions(const Operation& op) : bytes_(items(op.stored.custom_options())) {
-    std::vector<uint8_t> visited;
-    require(!bytes_.empty() && flexbuffers::VerifyBuffer(bytes_.data(), bytes_.size(), &visited) &&
-                flexbuffers::GetRoot(bytes_).IsMap(),
-            "its options are damaged: they are not a FlexBuffers map");
+  explicit NamedOptions(const Operation& op) : layer_(custom_layer(op.stored, op.results)) {
+    require(!layer_.attributes.empty(), "its options are damaged: they are not a FlexBuffers map");
   }
 
   float real(const char* name, std::optional<float> usual = {}) const {
-    const flexbuffers::Reference value = flexbuffers::GetRoot(bytes_).AsMap()[name];
-    if (value.IsNull() && usual) return *usual;
-    require(value.IsNumeric() || value.IsBool(), "its option {} is missing or not a number", name);
-    return value.AsFloat();
+    const auto found = layer_.attributes.find(name);
+    if (found == layer_.attributes.end() && usual) return *usual;
+    require(found != layer_.attributes.end() && found->second.reals.size() == 1,
+            "its option {} is missing or not a number", name);
+    return static_cast<float>(found->second.reals[0]);
   }
   int64_t count(const char* name, std::optional<float> usual = {}) const {
     const float value = real(name, usual);
@@ -85,7 +81,7 @@ class NamedOptions {
   }
 
  private:
-  std::vector<uint8_t> bytes_;
+  CustomLayer layer_;
 };
 
 // From offsets to the anchors' centres and sizes, each (y, x, height, width), to corners.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 SOURCES = HERE.parents[2] / "src/formats/tflite"
+TESTS = [*HERE.glob("*.py"), *HERE.parent.glob("circle/*.py")]
 NOT_DIFFERENTIAL = {
     "test_tflite_coverage",
     "test_tflite_files",
@@ -23,7 +24,7 @@ def lowered():
 
 
 def named_by_tests():
-    paths = [path for path in HERE.glob("*.py") if path.stem not in NOT_DIFFERENTIAL]
+    paths = [path for path in TESTS if path.stem not in NOT_DIFFERENTIAL]
     nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_text()))]
     texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
     return {word for text in texts for word in text.split()}
