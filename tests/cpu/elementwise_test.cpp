@@ -86,15 +86,19 @@ TEST(Convert, Casts) {
   }
 }
 
+Shape partly_broadcast(Trial& t, Shape shape) {
+  const double ones = t.pick({0.0, 0.0, 0.5, 1.0});
+  for (int64_t& size : shape) size = t.chance(ones) ? 1 : size;
+  return shape;
+}
+
 TEST(Binary, BroadcastsOnBothSides) {
   using enum ops::Binary::Function;
   for_each_trial(150, [](Trial& t) {
     const Shape shape = t.shape(static_cast<int>(t.integer(1, 5)));
     const bool floats = t.chance(0.5);
     const auto operand = [&] {
-      Shape own = shape;
-      const double ones = t.pick({0.0, 0.0, 0.5, 1.0});
-      for (int64_t& size : own) size = t.chance(ones) ? 1 : size;
+      const Shape own = partly_broadcast(t, shape);
       const Value x = t.input(floats ? DType::kF32 : t.bytes(), own);
       return t.chance(0.5) ? -x : x;  // Unlike an input, this may be overwritten.
     };
@@ -124,6 +128,19 @@ TEST(Binary, MinAndMaxPassNanOn) {
                       t.input(f32({4}, {1, NAN, INFINITY, 0}))),
              "f32");
   }
+}
+
+TEST(Choice, CompareAndMaskedFill) {
+  for_each_trial(150, [](Trial& t) {
+    const Shape shape = t.shape(static_cast<int>(t.integer(1, 5)));
+    const auto operand = [&] { return t.input(DType::kF32, partly_broadcast(t, shape)); };
+    // Square roots of rounded numbers give both ties and NaN.
+    const auto side = [&] { return sqrt(unary(ops::Unary::Function::kRound, operand())); };
+    const auto relation = static_cast<ops::Compare::Relation>(t.integer(0, 5));
+    const Value a = side(), b = side(), x = operand(), fill = t.input(DType::kF32, {1});
+    const Value mask = compare(relation, a, b);
+    t.expect(t.chance(0.5) ? select(mask, fill, x) : select(mask, x, fill), "masked fill", 0);
+  });
 }
 
 Value anything(Trial& t, const Shape& shape) {

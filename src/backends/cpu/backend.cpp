@@ -8,9 +8,9 @@ namespace {
 
 // The first that accepts a node runs it.
 constexpr const Operator* kOperators[] = {
-    &kDepthwiseConv, &kWinograd,     &kConv,     &kTransposedConv, &kMatMul, &kUnary,
-    &kLookup,        &kQuantization, &kCast,     &kBinary,         &kPool,   &kReduce,
-    &kSoftmax,       &kArgReduce,    &kResample, &kMovement,
+    &kDepthwiseConv, &kWinograd,     &kConv,     &kTransposedConv, &kMatMul,  &kUnary,
+    &kLookup,        &kQuantization, &kCast,     &kBinary,         &kPool,    &kReduce,
+    &kSoftmax,       &kArgReduce,    &kResample, &kMovement,       &kCompare, &kMaskedFill,
 };
 
 const Operator* find_operator(const Node& node) {

@@ -16,5 +16,6 @@ constexpr bool is_byte(DType dtype) { return dtype == DType::kI8 || dtype == DTy
 extern const Operator kWinograd, kConv, kTransposedConv, kMatMul;
 extern const Operator kDepthwiseConv, kUnary, kLookup, kQuantization, kCast, kBinary;
 extern const Operator kPool, kReduce, kSoftmax, kArgReduce, kResample, kMovement;
+extern const Operator kCompare, kMaskedFill;
 
 }  // namespace twite::cpu
