@@ -6,6 +6,9 @@ import pytest
 
 import twite
 
+MINILM = "Xenova/all-MiniLM-L6-v2"
+LENGTHS = [7, 128, 33]
+
 
 def peer_of(path):
     options = onnxruntime.SessionOptions()
@@ -29,13 +32,23 @@ def sentences(length):
     return {"input_ids": tokens, "attention_mask": mask, "token_type_ids": np.zeros_like(tokens)}
 
 
-@pytest.mark.parametrize(("name", "tolerance"), [("model", 1e-5)])
-def test_minilm_at_several_lengths(hub, name, tolerance):
-    path = hub("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx")
+def test_minilm_at_several_lengths(hub):
+    path = hub(MINILM, "onnx/model.onnx")
     session, peer = twite.Session(path), peer_of(path)
-    for length in (7, 128, 33):
-        inputs = sentences(length)
-        assert_near(session.run(inputs), peer.run(None, inputs), tolerance)
+    for inputs in map(sentences, LENGTHS):
+        assert_near(session.run(inputs), peer.run(None, inputs), 1e-5)
+
+
+def test_quantized_minilm_is_as_near_the_float_model_as_the_peer_is(hub):
+    # Its activations are quantized as it runs. One that rounds the other way changes thousands in
+    # the next layer, so even the peer's own optimisation levels differ by several percent.
+    exact = peer_of(hub(MINILM, "onnx/model.onnx"))
+    path = hub(MINILM, "onnx/model_quantized.onnx")
+    session, peer = twite.Session(path), peer_of(path)
+    for inputs in map(sentences, LENGTHS):
+        [expected] = exact.run(None, inputs)
+        error = np.linalg.norm(peer.run(None, inputs)[0] - expected) / np.linalg.norm(expected)
+        assert_near(session.run(inputs), [expected], 1.2 * error)
 
 
 @pytest.mark.parametrize("repository", ["google/vit-base-patch16-224", "microsoft/resnet-50"])

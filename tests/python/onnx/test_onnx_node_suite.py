@@ -11,7 +11,7 @@ from onnx_models import BACKENDS, assert_same, onnx_reference, onnx_runtime, ses
 
 import twite
 
-MIN_SHARE_PASSED = 0.8  # Of the cases on plain numeric tensors.
+MIN_SHARE_PASSED = 0.975  # Of the cases on plain numeric tensors.
 PLAIN_TYPES = {
     helper.np_dtype_to_tensor_dtype(np.dtype(code))
     for code in ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
@@ -29,8 +29,8 @@ PEERS = {
 # They only have to run, and do not count as passed; test_onnx_random.py checks distributions.
 RANDOM = r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?"
 
-# The suite's tolerance is below one step of a 16-bit float. These are four steps.
-ROUNDING = {"float16": 2.0**-8, "bfloat16": 2.0**-5}
+# The suite's tolerance is below one step of a 16-bit float. These are two steps.
+ROUNDING = {"float16": 2.0**-9, "bfloat16": 2.0**-6}
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +50,17 @@ def to_array(x):
     return numpy_helper.to_array(x) if isinstance(x, TensorProto) else np.asarray(x)
 
 
+def inputs_of(case, given):
+    return {i.name: to_array(x) for i, x in zip(case.model.graph.input, given, strict=True)}
+
+
 def run(case, backend):
     """Returns whether the results were compared."""
     is_random = re.fullmatch(RANDOM, case.name)
     session = session_of(case.model, backend)
     peer = next((peer for name, peer in PEERS.items() if re.fullmatch(name, case.name)), None)
     for given, stored in case.data_sets:
-        inputs = {i.name: to_array(x) for i, x in zip(case.model.graph.input, given, strict=True)}
+        inputs = inputs_of(case, given)
         expected = peer(case.model, inputs) if peer else map(to_array, stored)
         for a, e in zip(session.run(inputs), expected, strict=True):
             assert (a.shape, a.dtype) == (e.shape, e.dtype)
@@ -79,3 +83,13 @@ def test_node_suite(cases, backend):
     print(f"{passes} of {plain} cases on plain numeric tensors pass")
     assert not failures, "\n".join(failures)
     assert passes >= MIN_SHARE_PASSED * plain
+
+
+@pytest.mark.parametrize(("name", "peer"), PEERS.items())
+def test_excepted_data_does_not_follow_from_its_model(cases, name, peer):
+    excepted = [case for case in cases if re.fullmatch(name, case.name)]
+    assert excepted
+    for case in excepted:
+        [(given, [stored])] = case.data_sets
+        [computed] = peer(case.model, inputs_of(case, given))
+        assert not np.allclose(computed, to_array(stored), case.rtol, case.atol)

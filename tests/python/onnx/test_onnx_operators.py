@@ -208,7 +208,16 @@ def test_operator_against_the_reference(op, operands, options):
     check_node(op, *operands, peer=onnx_reference, **options)
 
 
-BLOCK_BYTES = {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "q8_1": 36}
+BLOCK_BYTES = {
+    "q4_0": 18,
+    "q4_1": 20,
+    "q5_0": 22,
+    "q5_1": 24,
+    "q8_0": 34,
+    "q8_1": 36,
+    "iq4_nl": 18,
+    "mxfp4": 17,
+}
 LARGE_BLOCK_BYTES = {
     "q2_k": 84,
     "q3_k": 110,

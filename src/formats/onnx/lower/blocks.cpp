@@ -1,4 +1,4 @@
-// Weights in the block formats of GGUF files, except those that need a codebook.
+// Weights in the block formats of GGUF files, except those with large codebooks.
 #include "formats/onnx/lower/common.h"
 
 namespace twite::onnx {
@@ -14,6 +14,15 @@ Value scaled(Value numbers, Value scales, Value offsets = {}) {
   const Value y = reshape(real(numbers), groups) * unsqueeze(scales, {2});
   return offsets ? y - unsqueeze(offsets, {2}) : y;
 }
+
+Value looked_up(Value codes, std::span<const int64_t> levels) {
+  return gather(real(integers(codes.graph(), {std::ssize(levels)}, levels)), codes);
+}
+
+constexpr int64_t kNonLinearLevels[] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                        1,    13,   25,  38,  53,  69,  89,  113};
+constexpr int64_t kDoubledFloat4Levels[] = {0, 1,  2,  3,  4,  6,  8,  12,
+                                            0, -1, -2, -3, -4, -6, -8, -12};
 
 // Rows of bytes, whose fields are read as [blocks, n].
 struct Blocks {
@@ -97,6 +106,16 @@ constexpr Format kFormats[] = {
      }},
     {"gguf:q8_k", 256, 292,
      [](Blocks b) { return scaled(b.signed_bytes(4, 256), b.number(0, DType::kF32)); }},
+    {"gguf:iq4_nl", 32, 18,
+     [](Blocks b) {
+       return scaled(looked_up(b.codes(2, 32, 4, 16), kNonLinearLevels), b.number(0));
+     }},
+    {"gguf:mxfp4", 32, 17,
+     [](Blocks b) {
+       const Value exponent = real(b.field(0, 1)) - 128;
+       return scaled(looked_up(b.codes(1, 32, 4, 16), kDoubledFloat4Levels),
+                     binary(Fn2::kPow, scalar_like(exponent, 2), exponent));
+     }},
     {"gguf:tq2_0", 256, 66,
      [](Blocks b) { return scaled(b.codes(0, 256, 2, 32) - 1, b.number(64)); }},
 };
