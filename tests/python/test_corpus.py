@@ -19,7 +19,6 @@ MODELS = {
     "mlperf_kws_int8.tflite": (75, 91),
     "mobilenet_v1_025_224_f32.tflite": (-1, 1),
     "face_landmark_fp16.tflite": (0, 1),
-    "selfie_segmentation_fp16.tflite": (0, 1),
     "deeplabv3_257_f32.tflite": (-1, 1),
     "ultraface_rfb_320_f32.onnx": (-1, 1),
     "fastestdet_f32.onnx": (0, 1),

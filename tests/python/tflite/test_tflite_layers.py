@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 from tflite_models import (
     ACTIVATION_FORMS,
     NONE,
@@ -290,3 +291,14 @@ def test_shuffled_weights(batch):
     model.add("FULLY_CONNECTED", [x, w, bias(x, w, 8)], outputs, weights_format=1)
     model.graph.outputs = model.graph.outputs[:1]
     expect(model, run_litert(model, model.feeds))
+
+
+@each("adj_x", [False, True])
+@each("adj_y", [False, True])
+def test_the_custom_batch_matmul_is_the_builtin(adj_x, adj_y):
+    inputs = [tensor("float32", (2, 4, 4)), tensor("float32", (1, 4, 4))]
+    options = {"adj_x": adj_x, "adj_y": adj_y}
+    builtin = single("BATCH_MATMUL", inputs, result("float32"), **options)
+    custom = single("BatchMatMulV2", inputs, result("float32"))
+    custom.graph.operators[0].customOptions = list(flexbuffers.Dumps(options))
+    expect(custom, run_litert(builtin, builtin.feeds))
