@@ -1,4 +1,6 @@
 // Prints reports for programs.
+#include <cmath>
+
 #include <nlohmann/json.hpp>
 
 #include "reports.h"
@@ -10,9 +12,11 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // ASCII only, and bytes that are not UTF-8 become U+FFFD.
-void print(const Json& json) {
-  print_line(json.dump(2, ' ', true, Json::error_handler_t::replace));
+std::string text_of(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace);
 }
+
+void print(const Json& json) { print_line(text_of(json)); }
 
 template <class Range, class Convert>
 Json array_of(const Range& range, Convert convert) {
@@ -66,6 +70,20 @@ Json describe_step(const StepInfo& step) {
           {"bytes", step.bytes}};
 }
 
+Json describe_profiled(const ProfiledStep& step) {
+  return merged(describe_step(step), {{"ms", step.seconds * 1e3},
+                                      {"limit", step.limit},
+                                      {"share_of_limit", step.least_seconds / step.seconds}});
+}
+
+Json describe_limits(const Limits& limits) {
+  return {{"float_multiply_adds_per_second", limits.float_multiply_adds},
+          {"integer_multiply_adds_per_second", limits.integer_multiply_adds},
+          {"copies", array_of(limits.copies, [](const Limits::Copy& copy) -> Json {
+             return {{"bytes", copy.bytes}, {"bytes_per_second", copy.rate}};
+           })}};
+}
+
 Json describe_setting(const Setting& setting) {
   return {{"model", setting.model},
           {"instruction_set", setting.instruction_set},
@@ -106,10 +124,33 @@ void print_json(const BenchReport& report) {
 void print_json(const ProfileReport& report) {
   Json json = describe_setting(report.setting);
   json["total_ms"] = report.total.seconds * 1e3;
-  json["steps"] = array_of(report.steps, [](const StepInfo& step) {
-    return merged(describe_step(step), {{"ms", step.seconds * 1e3}});
-  });
+  json["limits"] = describe_limits(report.limits);
+  json["steps"] = array_of(report.steps, describe_profiled);
   print(json);
+}
+
+std::string trace_of(const ProfileReport& report) {
+  Json events = Json::array();
+  events.push_back({{"ph", "M"},
+                    {"name", "process_name"},
+                    {"pid", 1},
+                    {"args", {{"name", report.setting.model}}}});
+  // Perfetto counts whole nanoseconds, and a gap of one keeps rounding from overlapping slices.
+  double start = 0;
+  for (const ProfiledStep& step : report.steps) {
+    const double nanoseconds = std::ceil(step.seconds * 1e9);
+    events.push_back({{"ph", "X"},
+                      {"name", step.layers.empty() ? step.operators : step.layers[0].name},
+                      {"cat", step.kernel},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"ts", start / 1e3},
+                      {"dur", nanoseconds / 1e3},
+                      {"args", describe_profiled(step)}});
+    start += nanoseconds + 1;
+  }
+  const Json about = merged(describe_setting(report.setting), describe_limits(report.limits));
+  return text_of({{"traceEvents", events}, {"otherData", about}}) + "\n";
 }
 
 void print_json(const InspectReport& report) {

@@ -133,8 +133,10 @@ void define_commands(CLI::App& app, Options& options) {
 
   add_count(add_running("bench", "Measure load time, latency and memory"), "--runs", options.runs,
             kMostRuns, "Timed runs (default: about a second's worth)");
-  add_count(add_running("profile", "Measure the time of each step"), "--runs", options.runs,
-            kMostRuns, "Timed runs (default: about a second's worth)");
+  CLI::App& profile = add_running("profile", "Measure each step against the machine's limits");
+  add_count(profile, "--runs", options.runs, kMostRuns,
+            "Timed runs (default: about a second's worth)");
+  profile.add_option("--trace", options.trace, "Write a Perfetto trace")->type_name("FILE");
 
   CLI::App& inspect =
       add_command(app, "inspect", "List inputs, outputs, operators and blockers", options);

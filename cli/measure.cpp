@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "commands.h"
+#include "files/file.h"
 #include "inputs.h"
 #include "load.h"
 
@@ -35,7 +36,7 @@ Setting warm_up(Session& session, const Feed& feed, const Options& options) {
   const int runs =
       options.runs > 0 ? options.runs : static_cast<int>(std::clamp(1 / fastest, 5., 1e4));
   const bool on_reference = options.session.backend == BackendKind::kReference;
-  return {options.model, on_reference ? "reference" : std::string(instruction_set()),
+  return {options.model, on_reference ? "reference" : std::string(session.instruction_set()),
           session.threads(), runs};
 }
 
@@ -60,11 +61,18 @@ size_t peak_resident_bytes() {
   return kibibytes * 1024;
 }
 
-void add_step(KernelTotal& total, const StepInfo& step) {
+ProfiledStep against(const Limits& limits, const StepInfo& step) {
+  const double arithmetic = limits.arithmetic_seconds(step.multiply_adds, step.factors);
+  const double memory = limits.memory_seconds(step.bytes);
+  return {step, std::max(arithmetic, memory), arithmetic > memory ? "arithmetic" : "memory"};
+}
+
+void add_step(KernelTotal& total, const ProfiledStep& step) {
   total.steps += 1;
   total.seconds += step.seconds;
   total.multiply_adds += step.multiply_adds;
   total.bytes += step.bytes;
+  total.least_seconds += step.least_seconds;
 }
 
 }  // namespace
@@ -94,16 +102,23 @@ ProfileReport profile(const Options& options) {
   const Feed feed(session.inputs(), options, Feed::Missing::kSeed);
   session.run(feed.views());
   ProfileReport report{.setting = warm_up(session, feed, options), .total = {"total"}};
-  report.steps = session.profile(feed.views(), report.setting.runs).steps;
+  const PlanInfo plan = session.profile(feed.views(), report.setting.runs);
+  report.limits = session.measure_limits();
+  for (const StepInfo& step : plan.steps) report.steps.push_back(against(report.limits, step));
 
   std::map<std::string, KernelTotal> kernels;
-  for (const StepInfo& step : report.steps) {
+  for (const ProfiledStep& step : report.steps) {
     add_step(kernels.try_emplace(step.kernel, KernelTotal{step.kernel}).first->second, step);
     add_step(report.total, step);
   }
   for (const auto& [name, total] : kernels) report.kernels.push_back(total);
   std::sort(report.kernels.begin(), report.kernels.end(),
             [](const KernelTotal& a, const KernelTotal& b) { return a.seconds > b.seconds; });
+  if (!options.trace.empty()) {
+    PendingFiles files;
+    files.add(options.trace, trace_of(report));
+    files.commit();
+  }
   return report;
 }
 

@@ -29,6 +29,7 @@ struct Options {
   int top = 5;
 
   int runs = 0;  // 0 means as many as take about a second.
+  std::string trace;
 
   bool graph = false;
   std::string after_pass;

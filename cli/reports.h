@@ -47,17 +47,25 @@ struct BenchReport {
   size_t peak_resident_bytes = 0;
 };
 
+// A step, and the least time that the limit which binds it allows.
+struct ProfiledStep : StepInfo {
+  double least_seconds = 0;
+  std::string_view limit;  // "arithmetic" or "memory".
+};
+
 struct KernelTotal {
   std::string kernel;
   int steps = 0;
   double seconds = 0;
   int64_t multiply_adds = 0;
   int64_t bytes = 0;
+  double least_seconds = 0;
 };
 
 struct ProfileReport {
   Setting setting;
-  std::vector<StepInfo> steps;
+  Limits limits;
+  std::vector<ProfiledStep> steps;
   std::vector<KernelTotal> kernels;  // The slowest first.
   KernelTotal total;
 };
@@ -78,5 +86,7 @@ void print_json(const RunReport& report);
 void print_json(const BenchReport& report);
 void print_json(const ProfileReport& report);
 void print_json(const InspectReport& report);
+
+std::string trace_of(const ProfileReport& report);  // In Chrome's JSON format, for Perfetto.
 
 }  // namespace twite::cli

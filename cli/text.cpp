@@ -24,6 +24,10 @@ std::string rate(int64_t amount, double seconds) {
   return amount > 0 && seconds > 0 ? fixed(static_cast<double>(amount) / seconds / 1e9, 1) : "";
 }
 
+std::string percent(double part, double whole, int decimals) {
+  return whole > 0 ? fixed(part / whole * 100, decimals) + "%" : "";
+}
+
 void print_setting(const Setting& setting) {
   print_line(formatted("{}: {}, {} thread{}, {} run{}", printable(setting.model),
                        setting.instruction_set, setting.threads, setting.threads == 1 ? "" : "s",
@@ -58,6 +62,16 @@ Table tensor_table(const std::vector<TensorInfo>& tensors) {
     const bool has_alias = !alias.empty() && alias != name;
     table.add(
         {printable(has_alias ? formatted("{} ({})", name, alias) : name), brief(type), details});
+  }
+  return table;
+}
+
+Table limits_table(const Limits& limits) {
+  Table table("lrl");
+  table.add({"float", fixed(limits.float_multiply_adds / 1e9, 1), "GMAC/s"});
+  table.add({"8-bit", fixed(limits.integer_multiply_adds / 1e9, 1), "GMAC/s"});
+  for (const auto& [bytes, speed] : limits.copies) {
+    table.add({"copy within " + byte_size(bytes), fixed(speed / 1e9, 1), "GB/s"});
   }
   return table;
 }
@@ -115,26 +129,30 @@ void print_text(const BenchReport& report) {
 void print_text(const ProfileReport& report) {
   // The columns that steps and kernels have in common, and then the rest.
   const auto row = [&](std::string first, const auto& work, std::vector<std::string> rest) {
-    const double share = report.total.seconds > 0 ? work.seconds / report.total.seconds : 0;
-    rest.insert(rest.begin(), {std::move(first), fixed(work.seconds * 1e6, 1),
-                               fixed(share * 100, 1) + "%", rate(work.multiply_adds, work.seconds),
-                               rate(work.bytes, work.seconds), work.kernel});
+    rest.insert(
+        rest.begin(),
+        {std::move(first), fixed(work.seconds * 1e6, 1),
+         percent(work.seconds, report.total.seconds, 1), rate(work.multiply_adds, work.seconds),
+         rate(work.bytes, work.seconds), percent(work.least_seconds, work.seconds, 0)});
     return rest;
   };
-  Table steps("rrrrrllll");
-  steps.add({"#", "us", "share", "GMAC/s", "GB/s", "kernel", "operators", "output", "layer"});
-  for (int index = 0; const StepInfo& step : report.steps) {
+  Table steps("rrrrrrlllll");
+  steps.add({"#", "us", "share", "GMAC/s", "GB/s", "of limit", "", "kernel", "operators", "output",
+             "layer"});
+  for (int index = 0; const ProfiledStep& step : report.steps) {
     steps.add(row(std::to_string(index++), step,
-                  {printable(step.operators), brief(step.output), layer_names(step)}));
+                  {std::string(step.limit), step.kernel, printable(step.operators),
+                   brief(step.output), layer_names(step)}));
   }
-  Table kernels("rrrrrl");
-  kernels.add({"steps", "us", "share", "GMAC/s", "GB/s", "kernel"});
+  Table kernels("rrrrrrl");
+  kernels.add({"steps", "us", "share", "GMAC/s", "GB/s", "of limit", "kernel"});
   for (const KernelTotal& kernel : report.kernels) {
-    kernels.add(row(std::to_string(kernel.steps), kernel, {}));
+    kernels.add(row(std::to_string(kernel.steps), kernel, {kernel.kernel}));
   }
-  kernels.add(row(std::to_string(report.total.steps), report.total, {}));
+  kernels.add(row(std::to_string(report.total.steps), report.total, {report.total.kernel}));
 
   print_setting(report.setting);
+  print_section("limits", limits_table(report.limits));
   print_section("by step", steps);
   print_section("by kernel", kernels);
 }

@@ -47,7 +47,7 @@ PendingFiles::~PendingFiles() {
 
 void PendingFiles::add(const std::string& path, std::string_view contents) {
   std::error_code error;
-  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), error);
+  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path(), error);
   require(!error, "cannot write {}: {}", path, error.message());
   paths_.push_back(path);
   File file(std::fopen(temporary_for(path).c_str(), "wb"));

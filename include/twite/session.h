@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "twite/limits.h"
 #include "twite/model.h"
 
 namespace twite {
@@ -21,7 +22,7 @@ Precision parse_precision(std::string_view name);
 
 struct SessionOptions {
   BackendKind backend = BackendKind::kCpu;
-  int threads = 0;  // 0 means the cores that the process may use.
+  int threads = 0;  // 0 means the physical cores that the process may use.
   Precision precision = Precision::kF32;
   std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
 };
@@ -34,8 +35,9 @@ struct StepInfo {
   std::string kernel;
   Type output;
   int64_t multiply_adds = 0;
-  int64_t bytes = 0;   // Of its operands and results.
-  double seconds = 0;  // Set by Session::profile.
+  int64_t bytes = 0;            // Of its operands and results.
+  double seconds = 0;           // Set by Session::profile.
+  DType factors = DType::kF32;  // What the multiply-adds multiply.
 };
 
 struct PlanInfo {
@@ -58,6 +60,7 @@ class Session {
   const std::vector<TensorInfo>& inputs() const { return model().inputs; }
   const std::vector<TensorInfo>& outputs() const { return model().outputs; }
   int threads() const;
+  std::string_view instruction_set() const;
 
   // Inputs are read in place, and quantized ones are taken to have the model's parameters. The
   // outputs last until the next run, to which they may be passed. A run with the shapes of the
@@ -75,6 +78,9 @@ class Session {
 
   // The steps that these inputs take, each with its median time over `runs`. State is kept.
   PlanInfo profile(std::span<const ConstView> inputs, int runs);
+
+  // Times this session's instruction set and threads, for a few milliseconds.
+  Limits measure_limits();
 
  private:
   class Impl;

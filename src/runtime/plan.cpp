@@ -24,7 +24,10 @@ StepInfo describe(const AssignedStep& step) {
           std::count(step.nodes.begin(), step.nodes.end(), operand.producer()) > 0;
       if (!internal) info.bytes += static_cast<int64_t>(operand.type().bytes());
     }
-    info.multiply_adds += node->op().multiply_adds(types, node->result().type());
+    if (const int64_t count = node->op().multiply_adds(types, node->result().type())) {
+      info.multiply_adds += count;
+      info.factors = types.front().dtype();
+    }
     info.operators += formatted("{}{}", info.operators.empty() ? "" : "+", node->op().name());
     for (const Layer& layer : node->origin()->layers) {
       if (std::count(info.layers.begin(), info.layers.end(), layer) == 0) {

@@ -4,7 +4,6 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/reference/backend.h"
-#include "base/cpu.h"
 
 namespace twite {
 namespace {
@@ -17,10 +16,10 @@ constexpr size_t kMaxEntries = 256;
 constexpr size_t kMaxCacheBytes = size_t{32} << 20U;
 constexpr size_t kBytesPerNode = 2048;
 
-Backends make_backends(BackendKind kind) {
+Backends make_backends(BackendKind kind, Isa isa) {
   if (kind == BackendKind::kOpenCl) unsupported("this build has no OpenCL back end");
   Backends backends;
-  if (kind != BackendKind::kReference) backends.push_back(make_cpu_backend());
+  if (kind != BackendKind::kReference) backends.push_back(make_cpu_backend(isa));
   backends.push_back(make_reference_backend());
   return backends;
 }
@@ -45,8 +44,9 @@ Digest StageRequest::key() const {
 
 Planner::Planner(const SessionOptions& options)
     : threads_(options.threads == 0 ? available_cores() : options.threads),
+      isa_(best_isa()),
       optimize_{options.disabled_rules},
-      backends_(make_backends(options.backend)) {
+      backends_(make_backends(options.backend, isa_)) {
   require(threads_ >= 1 && threads_ <= kMaxThreads, "threads must be from 1 to {}, not {}",
           kMaxThreads, threads_);
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 
+#include "base/cpu.h"
 #include "runtime/plan.h"
 #include "runtime/stage.h"
 #include "twite/passes.h"
@@ -33,6 +34,7 @@ class Planner {
   explicit Planner(const SessionOptions& options);
 
   int threads() const { return threads_; }
+  Isa isa() const { return isa_; }
   std::shared_ptr<const Stage> stage(const StageRequest& request);
 
  private:
@@ -46,6 +48,7 @@ class Planner {
   void evict();
 
   int threads_;
+  Isa isa_;
   OptimizeOptions optimize_;
   Backends backends_;
   std::mutex mutex_;

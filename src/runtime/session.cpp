@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "backends/cpu/limits.h"
 #include "runtime/executor.h"
 
 namespace twite {
@@ -61,6 +62,7 @@ class Session::Impl {
 
   const Model& model() const { return *model_; }
   int threads() const { return context_.pool.size(); }
+  Isa isa() const { return context_.planner->isa(); }
   std::unique_ptr<Impl> clone() const { return std::make_unique<Impl>(model_, context_.planner); }
 
   std::span<const ConstView> run(Inputs inputs) {
@@ -107,6 +109,10 @@ class Session::Impl {
       for (int run = 0; run < runs; ++run, profiler.finish_run()) execute(views, &profiler);
       return profiler.medians();
     });
+  }
+
+  Limits measure_limits() {
+    return exclusively([&] { return cpu::measure_limits(isa(), context_.pool); });
   }
 
  private:
@@ -190,10 +196,12 @@ Session::~Session() = default;
 
 const Model& Session::model() const { return impl_->model(); }
 int Session::threads() const { return impl_->threads(); }
+std::string_view Session::instruction_set() const { return name(impl_->isa()); }
 std::span<const ConstView> Session::run(Inputs inputs) { return impl_->run(inputs); }
 void Session::reset() { impl_->reset(); }
 Session Session::clone() const { return Session(impl_->clone()); }
 PlanInfo Session::plan(std::span<const Shape> shapes) const { return impl_->plan(shapes); }
 PlanInfo Session::profile(Inputs inputs, int runs) { return impl_->profile(inputs, runs); }
+Limits Session::measure_limits() { return impl_->measure_limits(); }
 
 }  // namespace twite

@@ -1,0 +1,12 @@
+// Times the matrix tiles and a plain copy, at their best.
+#pragma once
+
+#include "base/cpu.h"
+#include "base/thread_pool.h"
+#include "twite/limits.h"
+
+namespace twite::cpu {
+
+Limits measure_limits(Isa isa, ThreadPool& pool);
+
+}  // namespace twite::cpu
