@@ -9,6 +9,7 @@
 
 #include "arrays.h"
 #include "load.h"
+#include "twite/registry.h"
 #include "twite/session.h"
 
 namespace twite::python {
@@ -274,6 +275,9 @@ NB_MODULE(_core, scope) {
       scope, "Error", PyExc_Exception, "A failure that a model, an input or an option caused.");
   define_exception<Unsupported>(scope, "Unsupported", error,
                                 "A valid request that Twite cannot serve.");
+  scope.def(
+      "built_in_operators", &built_in_operators, nb::arg("format"),
+      "The operators of \"onnx\" or \"tflite\" that Twite reads, or those that \"circle\" adds.");
   scope.def("version", &version);
   scope.def("instruction_set", &instruction_set);
   define_model(scope);

@@ -1,6 +1,6 @@
 """Twite compiles and runs neural networks on the device in front of you."""
 
-from twite._core import Error, Unsupported, instruction_set
+from twite._core import Error, Unsupported, built_in_operators, instruction_set
 from twite._core import version as _version
 from twite._info import Plan, Quantization, Step, TensorInfo
 from twite._session import Session
@@ -14,5 +14,6 @@ __all__ = [
     "Step",
     "TensorInfo",
     "Unsupported",
+    "built_in_operators",
     "instruction_set",
 ]

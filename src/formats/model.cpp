@@ -10,6 +10,7 @@
 #include "formats/nnpackage/import.h"
 #include "formats/onnx/import.h"
 #include "formats/tflite/import.h"
+#include "twite/registry.h"
 
 namespace twite {
 namespace {
@@ -114,6 +115,15 @@ std::optional<size_t> find_tensor(std::span<const TensorInfo> tensors, std::stri
     if (!found && !name.empty() && tensors[i].alias == name) found = i;
   }
   return found;
+}
+
+std::vector<std::string> built_in_operators(std::string_view format) {
+  require(format == "onnx" || format == "tflite" || format == "circle",
+          "{} is no format; the choices are onnx, tflite, circle", in_quotes(format));
+  std::vector<std::string> names =
+      format == "onnx" ? onnx::operator_names() : tflite::operator_names(format == "circle");
+  std::sort(names.begin(), names.end());
+  return names;
 }
 
 void require_runnable(const Model& model) {

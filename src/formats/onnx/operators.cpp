@@ -1,5 +1,6 @@
 #include "formats/onnx/operators.h"
 
+#include "formats/onnx/import.h"
 #include "formats/registry.h"
 #include "twite/ops/composite.h"
 
@@ -45,12 +46,22 @@ void Operators::add(std::string_view name, Arity arity, Value (*lower)(In)) {
   add(name, arity, [lower](Call&) { return lower; });
 }
 
+const Operators& Operators::table() {
+  static const Operators instance;
+  return instance;
+}
+
+std::vector<std::string> operator_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : Operators::table().entries_) names.emplace_back(entry.first);
+  return names;
+}
+
 Op Operators::read(const proto::Node& node, const Scope& scope) {
-  static const Operators table;
   const std::string name = qualified_name(node);
   if (std::optional<Op> op = make_registered(name, [&] { return custom_layer(node); })) return *op;
-  const auto found = table.entries_.find(name);
-  if (found == table.entries_.end()) unsupported(kUnknownOperator);
+  const auto found = table().entries_.find(name);
+  if (found == table().entries_.end()) unsupported(kUnknownOperator);
   Call call(node, scope);
   if (node.domain.empty() && call.opset() < kOldestOpset) {
     unsupported("opsets before {} are not supported; onnx.version_converter upgrades a model",

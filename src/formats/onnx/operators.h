@@ -63,6 +63,8 @@ class Operators {
   };
 
   Operators();
+  static const Operators& table();
+  friend std::vector<std::string> operator_names();
 
   std::map<std::string_view, Entry> entries_;
 };

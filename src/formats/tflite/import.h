@@ -12,6 +12,9 @@ namespace twite::tflite {
 // Whether the bytes carry either format's identifier. They may still be damaged.
 bool recognizes(std::span<const std::byte> bytes);
 
+// TFLite's operators, custom ones included, or those that circle adds.
+std::vector<std::string> operator_names(bool of_circle);
+
 // Reads the model that a RUN_MODEL operator names.
 using Loader = std::function<Model(const std::string& location, const LoadOptions& options)>;
 

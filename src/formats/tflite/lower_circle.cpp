@@ -1,12 +1,10 @@
 // The operators that only circle has.
 #include <algorithm>
 
-#define FLATBUFFERS_LOCALE_INDEPENDENT 0  // Or FlexBuffers would need a library to be linked.
-#include <flatbuffers/flexbuffers.h>
-
 #include "formats/attention.h"
 #include "formats/call.h"
 #include "formats/tflite/circle.h"
+#include "formats/tflite/custom_layer.h"
 #include "formats/tflite/subgraph.h"
 #include "twite/ops.h"
 
@@ -139,31 +137,18 @@ std::vector<Value> attention(const Operation& op) {
 
 // TensorFlow's own operator, which ONE's converter keeps as a custom one.
 Value batch_matmul_v2(const Operation& op) {
-  const std::vector<uint8_t> bytes = items(op.stored.custom_options());
-  std::vector<uint8_t> visited;
-  require(!bytes.empty() && flexbuffers::VerifyBuffer(bytes.data(), bytes.size(), &visited),
-          "its options are damaged");
-  const flexbuffers::Map options = flexbuffers::GetRoot(bytes).AsMap();
-  const Value a = options["adj_x"].AsBool() ? move_axis(op[0], -1, -2) : op[0];
-  return emit(ops::MatMul{options["adj_y"].AsBool(), {}, op.requantized()}, {a, op[1]});
-}
-
-Value binary_coded(const Operation& /*op*/) {
-  unsupported(
-      "binary-coded weights are not supported, as the order of their bits is not published");
+  const CustomLayer options = custom_layer(op.stored);
+  require(!options.attributes.empty(), "its options are damaged");
+  const Value a = options.integer("adj_x", 0) != 0 ? move_axis(op[0], -1, -2) : op[0];
+  return emit(ops::MatMul{options.integer("adj_y", 0) != 0, {}, op.requantized()}, {a, op[1]});
 }
 
 using enum BuiltinOperator;
 
 constexpr Lowering kLowerings[] = {
-    {"BatchMatMulV2", batch_matmul_v2},
-    {code(ATTENTION), attention, File::kAttentionCaches},
-    {code(BCQ_FULLY_CONNECTED), binary_coded},
-    {code(BCQ_GATHER), binary_coded},
-    {code(GRU), gated_recurrent},
-    {code(INSTANCE_NORM), instance_norm},
-    {code(RMS_NORM), rms_norm},
-    {code(ROPE), rope},
+    {"BatchMatMulV2", batch_matmul_v2}, {code(ATTENTION), attention, File::kAttentionCaches},
+    {code(GRU), gated_recurrent},       {code(INSTANCE_NORM), instance_norm},
+    {code(RMS_NORM), rms_norm},         {code(ROPE), rope},
 };
 
 }  // namespace

@@ -1,12 +1,22 @@
 #include "formats/tflite/lowering.h"
 
-#include <numeric>
+#include <array>
 
+#include "formats/builders.h"
 #include "formats/tflite/builders.h"
 #include "formats/tflite/circle.h"
 #include "twite/ops/unary.h"
 
 namespace twite::tflite {
+namespace {
+
+auto families() {
+  return std::array{circle::family(), detection_family(), elementwise_family(), indexing_family(),
+                    layer_family(),   mediapipe_family(), movement_family(),    recurrent_family(),
+                    scatter_family(), search_family(),    slice_family(),       stablehlo_family()};
+}
+
+}  // namespace
 
 Value relabel(Value x, const Element& element) {
   require(x.dtype() == element.dtype(), "the file declares {} where there is {}", element.dtype(),
@@ -66,16 +76,23 @@ Clamp Operation::clamp_of(schema::ActivationFunctionType activation) {
 }
 
 const Lowering* Lowering::find(Code code, std::string_view custom_name) {
-  for (Family family :
-       {circle::family(), detection_family(), elementwise_family(), indexing_family(),
-        layer_family(), mediapipe_family(), movement_family(), recurrent_family(), scatter_family(),
-        search_family(), slice_family(), stablehlo_family()}) {
+  for (Family family : families()) {
     for (const Lowering& lowering : family) {
       if (lowering.code_ != code) continue;
       if (code != Code::CUSTOM || lowering.custom_name_ == custom_name) return &lowering;
     }
   }
   return nullptr;
+}
+
+std::vector<std::string> Lowering::custom_names() {
+  std::vector<std::string> names;
+  for (Family family : families()) {
+    for (const Lowering& lowering : family) {
+      if (lowering.code_ == Code::CUSTOM) names.emplace_back(lowering.custom_name_);
+    }
+  }
+  return names;
 }
 
 std::vector<Value> Lowering::operator()(const Operation& op) const {
@@ -94,13 +111,7 @@ std::vector<Value> Lowering::operator()(const Operation& op) const {
 
 Value iota(Graph& graph, int64_t count, DType dtype) {
   require(count >= 0, "size {} is negative", count);
-  const Type type{DType::kI64, {count}};
-  const auto load = [type] {
-    Tensor tensor(type);
-    std::iota(tensor.as<int64_t>().begin(), tensor.as<int64_t>().end(), int64_t{0});
-    return tensor;
-  };
-  return cast(graph.add_constant(Constant::lazy(type, Digest().with("iota"), load)), dtype);
+  return cast(twite::iota(graph, count), dtype);
 }
 
 }  // namespace twite::tflite

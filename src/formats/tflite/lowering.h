@@ -81,6 +81,7 @@ class Lowering {
   }
 
   static const Lowering* find(Code code, std::string_view custom_name = {});  // Null if none.
+  static std::vector<std::string> custom_names();
 
   // The operands that the operator updates. Their next values follow its results.
   std::span<const size_t> state() const { return state_; }

@@ -15,19 +15,28 @@ const schema::OperatorCode& entry_of(const File& file, const schema::Operator& o
   return at(file.model().operator_codes(), op.opcode_index(), "operator code");
 }
 
-std::string name_of(const File& file, const schema::Operator& op) {
-  const Code code = file.code_of(op);
-  if (code == Code::CUSTOM) {
-    const std::string quoted = in_quotes(text(entry_of(file, op).custom_code()));
-    return quoted.substr(1, quoted.size() - 2);
-  }
+std::string name_of(Code code) {
   const std::string name = code < Code::ADD
                                ? EnumNameBuiltinOperator(static_cast<circle::BuiltinOperator>(code))
                                : EnumNameBuiltinOperator(code);
   return name.empty() ? formatted("builtin {}", static_cast<int>(code)) : name;
 }
 
+std::string name_of(const File& file, const schema::Operator& op) {
+  const Code code = file.code_of(op);
+  if (code == Code::CUSTOM) {
+    const std::string quoted = in_quotes(text(entry_of(file, op).custom_code()));
+    return quoted.substr(1, quoted.size() - 2);
+  }
+  return name_of(code);
+}
+
 [[noreturn]] void refuse(Code code, const std::string& custom_name) {
+  using enum circle::BuiltinOperator;
+  if (code == circle::code(BCQ_FULLY_CONNECTED) || code == circle::code(BCQ_GATHER)) {
+    unsupported(
+        "binary-coded weights are not supported, as the order of their bits is not published");
+  }
   if (code != Code::CUSTOM) unsupported("this operator is not supported");
   if (custom_name == "edgetpu-custom-op") {
     unsupported("the file was compiled for the Edge TPU; Twite runs the uncompiled model");
@@ -72,7 +81,8 @@ std::vector<Value> SubgraphReader::read(Values arguments) {
       call.operands.push_back(index == -1 ? Value() : value_of(index));
     }
     for (int32_t index : call.outputs) call.declared.push_back(declared_type(tensor(index)));
-    const std::vector<Value> results = add(call);
+    const Handler handler = handler_of(program_.file->code_of(*op));
+    const std::vector<Value> results = handler ? handler(*this, call) : add_lowered(call);
     for (size_t i = 0; i < call.outputs.size(); ++i) values_[call.outputs[i]] = results[i];
   }
 
@@ -104,27 +114,39 @@ Value SubgraphReader::value_of(int32_t index) {
   return values_[index] = graph_.add_constant(contents);
 }
 
-std::vector<Value> SubgraphReader::add(Call& call) {
-  const Code code = program_.file->code_of(call.op);
-  if (code == circle::code(circle::BuiltinOperator::RUN_MODEL)) return add_run_model(call);
+SubgraphReader::Handler SubgraphReader::handler_of(Code code) {
+  if (code == circle::code(circle::BuiltinOperator::RUN_MODEL)) {
+    return [](SubgraphReader& self, Call& call) { return self.add_run_model(call); };
+  }
   switch (code) {
     case Code::STABLEHLO_COMPOSITE:
-      return add_composite(call);
+      return [](SubgraphReader& self, Call& call) { return self.add_composite(call); };
     case Code::IF:
-      return add_if(call);
+      return [](SubgraphReader& self, Call& call) { return self.add_if(call); };
     case Code::WHILE:
-      return add_while(call);
+      return [](SubgraphReader& self, Call& call) { return self.add_while(call); };
     case Code::CALL_ONCE:
-      return add_call_once(call);
+      return [](SubgraphReader& self, Call& call) { return self.add_call_once(call); };
     case Code::VAR_HANDLE:
-      return add_handle(call);
+      return [](SubgraphReader& self, Call& call) { return self.add_handle(call); };
     case Code::READ_VARIABLE:
-      return add_access(call, false);
+      return [](SubgraphReader& self, Call& call) { return self.add_access(call, false); };
     case Code::ASSIGN_VARIABLE:
-      return add_access(call, true);
+      return [](SubgraphReader& self, Call& call) { return self.add_access(call, true); };
     default:
-      return add_lowered(call);
+      return nullptr;
   }
+}
+
+std::vector<std::string> operator_names(bool of_circle) {
+  std::vector<std::string> names =
+      of_circle ? std::vector<std::string>() : Lowering::custom_names();
+  for (int number = of_circle ? INT8_MIN : 0;
+       number < (of_circle ? 0 : 1 + static_cast<int>(Code::MAX)); ++number) {
+    const auto code = static_cast<Code>(number);
+    if (Lowering::find(code) || SubgraphReader::handler_of(code)) names.push_back(name_of(code));
+  }
+  return names;
 }
 
 std::vector<Value> SubgraphReader::add_layer(const Call& call, const std::function<Op()>& make_op) {

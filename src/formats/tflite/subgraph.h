@@ -52,9 +52,13 @@ class SubgraphReader {
     std::vector<int> sources;  // For each output, the input that it only passes on, or else -1.
   };
 
+  // Operators that reach beyond their operands, to subgraphs or variables, have no lowering.
+  using Handler = std::vector<Value> (*)(SubgraphReader&, Call&);
+  static Handler handler_of(Code code);  // Null for the others.
+  friend std::vector<std::string> operator_names(bool of_circle);
+
   const schema::Tensor& tensor(int32_t index) const;
   Value value_of(int32_t index);
-  std::vector<Value> add(Call& call);
   std::vector<Value> add_layer(const Call& call, const std::function<Op()>& make_op);
   std::vector<Value> add_lowered(Call& call);
   std::vector<Value> add_run_model(const Call& call);  // In lower_circle.cpp.
