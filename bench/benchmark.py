@@ -7,123 +7,136 @@ Exits with 1 if Twite is wrong on a model or refuses it, or if a model cannot be
 import argparse
 import json
 import os
+import platform
 import sys
-from contextlib import ExitStack, closing
-from dataclasses import asdict
+import time
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 
+import chart
+import report
 import twite
-from answers import Answers, ask_runtime
-from engines import ENGINES, RUNTIMES, Twite
-from machine import peak_rates, processor_name
-from report import Result, Timing, markdown
-from worker import EngineError, Worker, first_run, median_run_seconds
+from engines import ENGINES, RUNTIMES, EngineError, OpenVino, Twite
+from machine import peak_rates, processor_has, processor_name
+from make_models import MAKERS, make_model
+from measure import AVX2_ONLY, Turns, compare_speed, compare_starts, is_exact_under_avx2
+from results import Study
+from store import Model
 
-SUITE = [
-    "mobilenet_v1_025_224_f32.tflite",
-    "face_landmark_fp16.tflite",
-    "deeplabv3_257_f32.tflite",
-    "ultraface_rfb_320_f32.onnx",
-    "fastestdet_f32.onnx",
-    "mobilenet_v2_int8.tflite",
-    "mobilenet_v2_uint8.tflite",
-    "mlperf_kws_int8.tflite",
-]
+ROOT = Path(__file__).resolve().parent.parent
+SUITE = json.loads((ROOT / "bench/suite.json").read_text())
+BF16_FEATURES = "avx512_bf16", "amx_bf16", "bf16"
 
 
-def measure(path: Path, answers: Answers, args: argparse.Namespace) -> Result:
-    result = Result(path.name, answers.quantized)
-    with ExitStack() as stack:
-        workers = {}
-        for engine in (e for e in ENGINES if path.suffix in e.suffixes):
-            worker = stack.enter_context(closing(Worker(engine)))
-            try:
-                outputs, seconds = worker.call(first_run, path, answers.inputs, args.threads)
-            except EngineError as error:
-                result.timings[engine.name] = Timing("refused", str(error))
-                continue
-            reason = answers.objection(outputs)
-            result.timings[engine.name] = Timing(
-                "wrong" if reason else "right", reason or "", seconds
-            )
-            workers[engine.name] = worker
-        if Twite.name in workers:
-            result.multiply_adds = workers[Twite.name].call(Twite.multiply_adds)
-
-        for _ in range(args.rounds):  # In turns, so that the machine's drift falls on all alike.
-            for name, worker in list(workers.items()):
-                try:
-                    result.timings[name].rounds.append(
-                        worker.call(median_run_seconds, args.seconds)
-                    )
-                except EngineError as error:
-                    result.timings[name] = Timing("refused", str(error))
-                    del workers[name]
-    return result
+def measure(model: Model, study: Study, turns: Turns, everything: bool) -> None:
+    result = compare_speed(model, study.threads, turns)
+    study.speed.append(result)
+    if not everything:
+        return
+    pair = Twite, OpenVino
+    study.start.append(compare_starts(model, study.threads))
+    if result.quantized:
+        study.noise.append(compare_speed(model, study.threads, turns, noise=True))
+    elif processor_has(*BF16_FEATURES):
+        study.bf16.append(compare_speed(model, study.threads, turns, pair, precision="bf16"))
+    if study.avx2_is_native:
+        study.avx2.append(replace(result, timings={e.name: result.timings[e.name] for e in pair}))
+    elif processor_has("avx2"):
+        study.avx2.append(compare_speed(model, study.threads, turns, pair, environment=AVX2_ONLY))
+    if study.avx2 and result.quantized:
+        study.exact[result.model] = is_exact_under_avx2(model, study.threads)
 
 
-def parse_arguments() -> argparse.Namespace:
-    corpus = Path(os.environ["TWITE_CORPUS"]) if os.environ.get("TWITE_CORPUS") else None
-
-    def model(name: str) -> Path:
-        places = [Path(name), *([corpus / "models" / name] if corpus else [])]
-        for path in (Path(f"{place}{suffix}") for place in places for suffix in ("", *RUNTIMES)):
-            if path.is_file() and path.suffix in RUNTIMES:
-                return path
-        raise argparse.ArgumentTypeError(f"{name} is not a .tflite or .onnx file")
-
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", type=model, help="paths, or names in TWITE_CORPUS")
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=5, help="turns that each engine takes")
-    parser.add_argument("--seconds", type=float, default=0.3, help="the length of a turn")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure here")
-    parser.add_argument(
-        "--inputs",
-        type=Path,
-        default=corpus and corpus / "inputs.json",
-        metavar="FILE",
-        help='JSON such as {"a.onnx": [{"shape": [1, 80], "range": [0, 1]}, {"value": 16000}]}',
+def describe_setting(study: Study, turns: Turns) -> str:
+    versions = (
+        f"{e.name} {twite.__version__ if e is Twite else version(e.package)}" for e in ENGINES
     )
+    rates = (
+        f"{study.peak['f32'] / 1e9:.0f} GMAC/s in f32 and {study.peak['int8'] / 1e9:.0f} in int8"
+    )
+    lines = [
+        f"{processor_name()}, {len(os.sched_getaffinity(0))} logical cores, "
+        f"`{twite.instruction_set()}` kernels. The peak on {study.title} is {rates}.",
+        f"{', '.join(versions)}; Python {platform.python_version()}.",
+        f"{len(study.speed)} models, {turns.rounds} rounds of {turns.seconds:g} s.",
+    ]
+    if not processor_has(*BF16_FEATURES):
+        lines.append("This processor has no bf16 instructions, so bf16 is not measured.")
+    if study.avx2 and study.avx2_is_native:
+        lines.append("It has nothing above AVX2, so the AVX2 row uses the latency tables' times.")
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("models", nargs="*", default=SUITE, help="paths, or names in the suite or TWITE_CORPUS")
+    add("--threads", type=int, nargs="+", help="1 by default, and 1 2 with --report")
+    add("--rounds", type=int, default=5, help="turns that each engine takes")
+    add("--seconds", type=float, default=0.08, help="the length of a turn")
+    add("--report", action="store_true", help="measure every target, and rewrite the docs' figures")
+    add("--json", type=Path, metavar="FILE", help="also write every figure here")
+    add("--inputs", type=Path, metavar="FILE", help="input recipes, as in bench/suite.json")
+    add("--store", type=Path, default=ROOT / "build/bench", metavar="DIR", help="for what is made")
     args = parser.parse_args()
-    if min(args.threads, args.rounds) < 1:
+    args.threads = args.threads or ([1, 2] if args.report else [1])
+    if min(*args.threads, args.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
-    if not args.models and not corpus:
-        parser.error("name some models, or set TWITE_CORPUS for the standard suite")
-    args.models = args.models or parser.parse_args(SUITE).models
-    return args
+
+    corpus = Path(os.environ["TWITE_CORPUS"]) if os.environ.get("TWITE_CORPUS") else None
+    recipes = json.loads((corpus / "inputs.json").read_text()) | SUITE if corpus else {}
+    recipes |= json.loads(args.inputs.read_text()) if args.inputs else {}
+    photos = corpus / "photos" if corpus else Path()
+
+    def find(name: str) -> Path:
+        for file in (name + suffix for suffix in ("", *RUNTIMES)):
+            for path in Path(file), *([corpus / "models" / file] if corpus else []):
+                if path.is_file() and path.suffix in RUNTIMES:
+                    return path
+            if corpus and file in MAKERS:
+                make_model(made := Path(args.store, file), corpus)
+                return made
+        hint = "" if corpus else "; the suite needs TWITE_CORPUS"
+        parser.error(f"{name} is not a .tflite or .onnx file{hint}")
+
+    models = []
+    for path in map(find, args.models):
+        own = recipes.get(path.name, [])
+        own = [r | {"photo": str(photos / r["photo"])} if "photo" in r else r for r in own]
+        models.append(Model(path, own, args.store / ".cache"))
+    return args, models
 
 
 def main() -> int:
-    args = parse_arguments()
-    peak = peak_rates(args.threads)
-    results = []
-    for path in args.models:
-        print(f"{path.name}...", file=sys.stderr)
-        runtime = RUNTIMES[path.suffix]
+    args, models = parse_arguments()
+    turns, began = Turns(args.rounds, args.seconds), time.monotonic()
+    native = processor_has("avx2") and not processor_has("avx512f", "avx_vnni")
+    studies = [Study(n, peak_rates(n), avx2_is_native=native) for n in args.threads]
+    for model in models:
+        print(f"{time.monotonic() - began:4.0f} s  {model.path.name}", file=sys.stderr)
         try:
-            with closing(Worker(runtime)) as worker:
-                answers = worker.call(ask_runtime, path, args.inputs)
+            model.answers()
         except EngineError as error:
-            print(f"error: {runtime.name} cannot run {path}: {error}", file=sys.stderr)
+            print(f"error: its own runtime cannot run {model.path}: {error}", file=sys.stderr)
             continue
-        results.append(measure(path, answers, args))
+        for study in studies:
+            measure(model, study, turns, everything=args.report)
 
-    processor = f"{processor_name()} ({twite.instruction_set()})"
-    versions = {e.name: twite.__version__ if e is Twite else version(e.package) for e in ENGINES}
-    print(f"{processor}, threads: {args.threads}.")
-    print(f"Peak: {peak['f32'] / 1e9:.0f} GMAC/s in f32, {peak['int8'] / 1e9:.0f} in int8.")
-    print(", ".join(f"{name} {number}" for name, number in versions.items()) + ".\n")
-    print(markdown(results, peak))
+    parts = {
+        "setting": describe_setting(studies[0], turns),
+        "targets": report.target_table(studies),
+        "details": report.details(studies),
+    }
+    print("\n\n".join(parts.values()))
     if args.json:
-        models = [
-            asdict(r) | {"speedup": r.speedup(), "share_of_limit": r.share_of_limit(peak)}
-            for r in results
-        ]
-        setting = {"processor": processor, "threads": args.threads, "versions": versions}
-        args.json.write_text(json.dumps(setting | {"peak": peak, "models": models}, indent=2))
-    return int(sum(Twite.name in r.counted_seconds() for r in results) < len(args.models))
+        figures = {"setting": parts["setting"], "studies": [asdict(study) for study in studies]}
+        args.json.write_text(json.dumps(figures, indent=2))
+    if args.report:
+        chart.draw(studies, ROOT / "docs/performance.svg")
+        parts["targets"] += "\n\n![The speed-up on each model](performance.svg)"
+        report.rewrite(ROOT / "docs/performance.md", parts)
+    return int(not all(len(s.speed) == len(models) and s.twite_is_right() for s in studies))
 
 
 if __name__ == "__main__":

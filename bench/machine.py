@@ -9,9 +9,20 @@ import tempfile
 from pathlib import Path
 
 
-def processor_name() -> str:
+def _lscpu(field: str) -> list[str]:
     listing = subprocess.check_output(["lscpu"], text=True, env=os.environ | {"LC_ALL": "C"})
-    return " and ".join(re.findall(r"^\s*Model name:\s*(.*)", listing, re.MULTILINE))
+    return re.findall(rf"^\s*{field}:\s*(.*)", listing, re.MULTILINE)
+
+
+def processor_name() -> str:
+    family = "".join(f", family {number}" for number in _lscpu("CPU family"))
+    model = "".join(f" model {number}" for number in _lscpu("Model")) if family else ""
+    return " and ".join(_lscpu("Model name")) + family + model
+
+
+def processor_has(*features: str) -> bool:
+    """Whether it has any of these."""
+    return not set(features).isdisjoint(" ".join(_lscpu("Flags")).split())
 
 
 def peak_rates(threads: int) -> dict[str, float]:

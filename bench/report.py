@@ -1,76 +1,130 @@
-"""Results, and their table."""
+"""Results as Markdown."""
 
-import statistics
-from dataclasses import dataclass, field
-from typing import Literal
+import re
+from collections.abc import Iterable
+from pathlib import Path
 
-from engines import ENGINES, Twite
-
-
-@dataclass
-class Timing:
-    """One engine on one model."""
-
-    status: Literal["right", "wrong", "refused"] = "right"
-    reason: str = ""
-    first_run_seconds: float | None = None  # With loading.
-    rounds: list[float] = field(default_factory=list)  # The median seconds of each.
+from engines import ENGINES, RUNTIMES, Twite
+from results import CACHED_TWITE, Result, Study, Timing, memory, seconds
+from targets import TARGETS
 
 
-@dataclass
-class Result:
-    model: str
-    quantized: bool
-    timings: dict[str, Timing] = field(default_factory=dict)
-    multiply_adds: dict[str, int] = field(default_factory=dict)  # For "f32" and "int8".
-
-    def counted_seconds(self) -> dict[str, float]:
-        return {name: min(t.rounds) for name, t in self.timings.items() if t.status == "right"}
-
-    def speedup(self) -> float | None:
-        """Over the fastest peer that is right."""
-        peers = self.counted_seconds()
-        ours = peers.pop(Twite.name, None)
-        return min(peers.values()) / ours if ours and peers else None
-
-    def share_of_limit(self, peak: dict[str, float]) -> float | None:
-        ours = self.counted_seconds().get(Twite.name)
-        return ours and sum(n / peak[kind] for kind, n in self.multiply_adds.items()) / ours
+def _table(header: list[str], rows: Iterable[list[str]], align: str = "---:") -> str:
+    rule = ["---"] + [align] * (len(header) - 1)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
-def _cell(timing: Timing | None) -> str:
+def _number(x: float) -> str:
+    return f"{x:.0f}" if x >= 99.95 else f"{x:#.3g}"
+
+
+def _milliseconds(timing: Timing | None) -> str:
     if timing is None:
         return ""
     if timing.status == "refused":
         return "refused"
-    milliseconds = f"{min(timing.rounds) * 1e3:.4g}"
-    return milliseconds if timing.status == "right" else f"wrong ({milliseconds})"
+    text = _number(seconds(timing) * 1e3)
+    return text if timing.status == "right" else f"wrong ({text})"
 
 
-def markdown(results: list[Result], peak: dict[str, float]) -> str:
+def _lead(lead: float | None) -> str:
+    return "" if not lead else f"{lead:.2f}x" if lead >= 1 else f"**{lead:.2f}x**"
+
+
+def target_table(studies: list[Study]) -> str:
+    rows = []
+    for target in TARGETS:
+        scores = [target.score(study) for study in studies]
+        rows.append(
+            [
+                target.name,
+                f"{'at most ' * target.at_most}{target.required:g}x",
+                f"{target.aim:g}x" if target.aim else "",
+                *(score.text if score else "" for score in scores),
+                target.verdict(scores),
+            ]
+        )
+    return _table(["", "Target", "Aim", *(s.title for s in studies), "Result"], rows, "---")
+
+
+def speed_table(results: list[Result], peak: dict[str, float]) -> str:
     names = [e.name for e in ENGINES if any(e.name in r.timings for r in results)]
-    rows = [["Model", "MMAC", *(f"{name}, ms" for name in names), "Speed-up", "Share of limit"]]
-    rows.append(["---"] + ["---:"] * (len(rows[0]) - 1))
+    rows = []
     for result in results:
-        speedup, share = result.speedup(), result.share_of_limit(peak)
+        share = result.share_of_limit(peak)
         rows.append(
             [
                 result.model,
-                f"{sum(result.multiply_adds.values()) / 1e6:.4g}" if share else "",
-                *(_cell(result.timings.get(name)) for name in names),
-                f"{speedup:.2f}x" if speedup else "",
+                _number(sum(result.multiply_adds.values()) / 1e6) if share else "",
+                *(_milliseconds(result.timings.get(name)) for name in names),
+                _lead(result.lead()),
                 f"{share:.0%}" if share else "",
             ]
         )
-    lines = [f"| {' | '.join(row)} |" for row in rows] + [""]
+    return _table(["Model", "MMAC", *names, "Speed-up", "Share of limit"], rows)
 
-    for kind, quantized in (("float", False), ("quantized", True)):
-        group = [r.speedup() for r in results if r.quantized == quantized]
-        if speedups := [speedup for speedup in group if speedup]:
-            mean, count = statistics.geometric_mean(speedups), f"{len(speedups)} of {len(group)}"
-            lines.append(f"- Geometric mean of the speed-up, {count} {kind} models: {mean:.2f}x")
-    for result in results:
-        for name, timing in result.timings.items():
-            if timing.status != "right":
-                lines.append(f"- {name} on {result.model}, {timing.status}: {timing.reason[:200]}")
-    return "\n".join(lines)
+
+def start_table(study: Study) -> str:
+    rows = []
+    for result in study.start:
+        names = Twite.name, CACHED_TWITE, RUNTIMES[Path(result.model).suffix].name
+        times = [_milliseconds(result.timings[name]) for name in names]
+        rows.append([result.model, *times, *(_lead(result.lead(ours=n)) for n in names[:2])])
+    return _table(["Model", Twite.name, CACHED_TWITE, "Runtime", "Speed-up", "Cached"], rows)
+
+
+def memory_table(study: Study) -> str:
+    rows = []
+    for result in study.speed:
+        sizes = {name: _number(size / 2**20) for name, size in result.counted(memory).items()}
+        rival = result.rival(memory)
+        rows.append(
+            [
+                result.model,
+                sizes.get(Twite.name, ""),
+                f"{sizes[rival]} ({rival})" if rival else "",
+                _lead(result.lead(memory)),
+                f"{result.arena_ratio:.2f}x" if result.arena_ratio else "",
+            ]
+        )
+    return _table(["Model", Twite.name, "Leanest peer", "Ratio", "Arena over live set"], rows)
+
+
+def objections(studies: list[Study]) -> str:
+    """Why each engine that is not counted is not."""
+    reasons: dict[tuple[str, str], str] = {}
+    for study in studies:
+        for result in study.results():
+            for name, timing in result.timings.items():
+                if timing.status != "right":
+                    reasons.setdefault((name, result.model), f"{timing.status}: {timing.reason}")
+    rows = [[*key, reason.replace("|", "/")[:160]] for key, reason in sorted(reasons.items())]
+    return _table(["Engine", "Model", "Reason"], rows, "---") if rows else ""
+
+
+def details(studies: list[Study]) -> str:
+    """Starts and memory are shown for the first thread count only."""
+    first, sections = studies[0], {}
+    for study in studies:
+        sections[f"Latency on {study.title}, ms"] = speed_table(study.speed, study.peak)
+    for title, results in (
+        ("on uniform noise", first.noise),
+        ("with AVX2 only", [] if first.avx2_is_native else first.avx2),
+        ("in bf16", first.bf16),
+    ):
+        if results:
+            sections[f"Latency {title}, {first.title}, ms"] = speed_table(results, first.peak)
+    if first.start:
+        sections[f"Load and first run, {first.title}, ms"] = start_table(first)
+    sections[f"Peak memory, {first.title}, MiB"] = memory_table(first)
+    sections["Not counted"] = objections(studies)
+    return "\n\n".join(f"### {title}\n\n{text}" for title, text in sections.items() if text)
+
+
+def rewrite(page: Path, parts: dict[str, str]) -> None:
+    """Replaces what lies between <!-- NAME --> and <!-- /NAME -->, for each name."""
+    text = page.read_text()
+    for name, part in parts.items():
+        before, _, after = re.split(f"<!-- /?{name} -->", text)
+        text = f"{before}<!-- {name} -->\n{part}\n<!-- /{name} -->{after}"
+    page.write_text(text)

@@ -1,77 +1,98 @@
-"""Keeps an engine in a process of its own, since engines share neither libraries nor cores well."""
+"""Keeps an engine in a process of its own, since engines share neither libraries nor cores well.
 
-import multiprocessing
+That process runs this file, and so imports nothing that would hide a part of the engine's memory.
+"""
+
 import os
+import pickle
+import re
+import select
 import signal
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable
-from multiprocessing.connection import Connection
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from engines import Arrays, Engine
+from engines import Arrays, Engine, EngineError, Job
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 600
-
-
-class EngineError(Exception):
-    """An engine refused a model, crashed or hung."""
+# NumPy's own threads would spin for a while after it is imported.
+_ENVIRONMENT = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+_bytes_before_import = 0
 
 
 class Worker:
     """Its process is stopped between calls, so that its idle threads cannot spin."""
 
-    def __init__(self, engine: type[Engine]) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(engine, theirs))
-        self._process.start()
-        theirs.close()
+    def __init__(self, engine: type[Engine], environment: Mapping[str, str] = {}) -> None:
+        self.engine = engine
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", "import worker; worker.serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, **_ENVIRONMENT, **environment},
+        )
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Returns function(engine, *arguments), computed in the engine's process."""
-        assert self._process.pid
-        os.kill(self._process.pid, signal.SIGCONT)
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests and replies
+        self._process.send_signal(signal.SIGCONT)
         try:
-            self._connection.send((function, arguments))
-            if not self._connection.poll(PATIENCE_SECONDS):
+            pickle.dump((self.engine, function, arguments), requests, protocol=5)
+            requests.flush()
+            if not select.select([replies], [], [], PATIENCE_SECONDS)[0]:
                 raise EngineError(f"no answer in {PATIENCE_SECONDS} s")
-            reply: T | EngineError = self._connection.recv()
-        except (EOFError, ConnectionError):
-            raise EngineError("its process ended") from None
-        os.kill(self._process.pid, signal.SIGSTOP)
+            reply: T | EngineError = pickle.load(replies)
+        except (EOFError, BrokenPipeError):
+            raise EngineError("its process crashed") from None
+        self._process.send_signal(signal.SIGSTOP)
         if isinstance(reply, EngineError):
             raise reply
         return reply
 
     def close(self) -> None:
         self._process.kill()
-        self._process.join()
+        self._process.wait()
 
 
-def _serve(engine_type: type[Engine], connection: Connection) -> None:
+def serve() -> None:
+    global _bytes_before_import
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Engines chatter on both streams.
     engine = None
-    with open(os.devnull, "w") as null:  # Engines chatter on both streams.
-        os.dup2(null.fileno(), 1)
-        os.dup2(null.fileno(), 2)
     while True:
-        function, arguments = connection.recv()
+        engine_type, function, arguments = pickle.load(sys.stdin.buffer)
         try:
-            engine = engine or engine_type()
-            connection.send(function(engine, *arguments))
+            if not engine:
+                _bytes_before_import = _memory("VmRSS")
+                engine = engine_type()
+            reply = function(engine, *arguments)
         except Exception as error:
-            connection.send(EngineError(" ".join(str(error).split())))
+            reply = EngineError(" ".join(str(error).split()))
+        pickle.dump(reply, replies)
+        replies.flush()
 
 
-def first_run(engine: Engine, path: Path, inputs: Arrays, threads: int) -> tuple[Arrays, float]:
-    """The outputs, and the seconds that loading and running once took."""
+def _memory(field: str) -> int:
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", status)[0])
+
+
+def first_run(engine: Engine, job: Job) -> tuple[Arrays, float, int]:
+    """The outputs, the seconds to load and run once, and the peak bytes since before the import."""
     start = time.perf_counter()
-    engine.load(path, inputs, threads)
+    engine.load(job)
     engine.run()
     seconds = time.perf_counter() - start
-    return engine.outputs(), seconds
+    engine.run()  # What is checked must be what is timed: a run that follows another.
+    peak = _memory("VmHWM") - _bytes_before_import
+    return engine.outputs(), seconds, peak
 
 
 def median_run_seconds(engine: Engine, seconds: float) -> float:
