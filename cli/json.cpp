@@ -112,6 +112,11 @@ void print_json(const RunReport& report) {
 void print_json(const BenchReport& report) {
   Json json = describe_setting(report.setting);
   json["load_ms"] = report.load_seconds * 1e3;
+  if (const auto& cache = report.cache) {
+    json["cache"] = {{"hit", cache->hit},
+                     {"bytes_read", cache->bytes_read},
+                     {"bytes_written", cache->bytes_written}};
+  }
   json["first_run_ms"] = report.first_run_seconds * 1e3;
   for (const auto& [statistic, seconds] : report.latency_seconds) {
     json["latency_ms"][statistic] = seconds * 1e3;

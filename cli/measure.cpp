@@ -85,6 +85,7 @@ BenchReport bench(const Options& options) {
 
   const Feed feed(session.inputs(), options, Feed::Missing::kSeed);
   report.first_run_seconds = time_run(session, feed);
+  if (!options.session.cache.empty()) report.cache = session.cache_info();
   report.setting = warm_up(session, feed, options);
   std::vector<double> times(report.setting.runs);
   for (double& seconds : times) seconds = time_run(session, feed);

@@ -42,6 +42,7 @@ struct BenchReport {
   Setting setting;
   double load_seconds = 0;
   double first_run_seconds = 0;
+  std::optional<CacheInfo> cache;
   std::vector<std::pair<std::string, double>> latency_seconds;  // By statistic: min, p50, ...
   size_t arena_bytes = 0;
   size_t peak_resident_bytes = 0;

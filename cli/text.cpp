@@ -117,6 +117,7 @@ void print_text(const BenchReport& report) {
   print_setting(report.setting);
   Table table("lr");
   table.add({"load", duration(report.load_seconds)});
+  if (report.cache) table.add({"cache", report.cache->hit ? "hit" : "miss"});
   table.add({"first run", duration(report.first_run_seconds)});
   for (const auto& [statistic, seconds] : report.latency_seconds) {
     table.add({"latency " + statistic, duration(seconds)});

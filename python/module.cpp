@@ -243,11 +243,13 @@ void define_model(nb::module_& scope) {
 void define_session(nb::module_& scope) {
   using Self = SharedSession;
   const auto create = [](Self* self, const Model& model, std::string_view backend, int threads,
-                         std::string_view precision, std::vector<std::string> disabled_rules) {
+                         std::string_view precision, std::vector<std::string> disabled_rules,
+                         const nb::bytes& cache) {
     const SessionOptions options{.backend = parse_backend(backend),
                                  .threads = threads,
                                  .precision = parse_precision(precision),
-                                 .disabled_rules = std::move(disabled_rules)};
+                                 .disabled_rules = std::move(disabled_rules),
+                                 .cache = {cache.c_str(), cache.size()}};
     const nb::gil_scoped_release release;
     new (self) Self(Session(model, options));
   };
@@ -257,6 +259,11 @@ void define_session(nb::module_& scope) {
       .def("outputs",
            [](Self& self) { return to_tuple(self.session().outputs(), describe_tensor); })
       .def("threads", [](Self& self) { return self.session().threads(); })
+      .def("cache_info",
+           [](Self& self) {
+             const CacheInfo info = self.session().cache_info();
+             return nb::make_tuple(info.hit, info.bytes_read, info.bytes_written);
+           })
       .def("run", &Self::run)
       .def("reset", &Self::reset)
       .def("clone", [](Self& self) { return self.clone().release(); })

@@ -15,11 +15,23 @@ foreach(schema IN LISTS schemas)
   list(APPEND schema_headers ${generated}/${name}_generated.h)
 endforeach()
 
+# Packed layouts may change with any source, so the cache is tied to a hash of them all.
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.cpp *.h *.fbs ${PROJECT_SOURCE_DIR}/include/*.h)
+add_custom_command(
+  OUTPUT ${generated}/build_id.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated}/build_id.cpp "-DSOURCES=${all_sources}"
+    "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CMAKE_CXX_FLAGS}"
+    -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake
+  DEPENDS ${all_sources} ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake
+  COMMENT "Hashing the sources"
+  VERBATIM)
+set_source_files_properties(${generated}/build_id.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
 add_library(twite_cold OBJECT ${cold_sources} ${schema_headers})
 target_compile_options(twite_cold PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_cold SYSTEM PRIVATE ${generated})
 
-add_library(twite STATIC ${hot_sources} $<TARGET_OBJECTS:twite_cold>)
+add_library(twite STATIC ${hot_sources} ${generated}/build_id.cpp $<TARGET_OBJECTS:twite_cold>)
 add_library(twite::twite ALIAS twite)
 
 foreach(target IN ITEMS twite twite_cold)

@@ -25,6 +25,14 @@ struct SessionOptions {
   int threads = 0;  // 0 means the physical cores that the process may use.
   Precision precision = Precision::kF32;
   std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
+  std::string cache;  // A folder that keeps packed weights for the next load. Made if need be.
+};
+
+// What a session and its clones have had from SessionOptions::cache so far.
+struct CacheInfo {
+  bool hit = false;  // The model had an entry, and it lacked nothing.
+  size_t bytes_read = 0;
+  size_t bytes_written = 0;
 };
 
 // One kernel call of a plan.
@@ -61,6 +69,7 @@ class Session {
   const std::vector<TensorInfo>& outputs() const { return model().outputs; }
   int threads() const;
   std::string_view instruction_set() const;
+  CacheInfo cache_info() const;
 
   // Inputs are read in place, and quantized ones are taken to have the model's parameters. The
   // outputs last until the next run, to which they may be passed. A run with the shapes of the

@@ -2,11 +2,12 @@
 
 from twite._core import Error, Unsupported, built_in_operators, instruction_set
 from twite._core import version as _version
-from twite._info import Plan, Quantization, Step, TensorInfo
+from twite._info import CacheInfo, Plan, Quantization, Step, TensorInfo
 from twite._session import Session
 
 __version__ = _version()
 __all__ = [
+    "CacheInfo",
     "Error",
     "Plan",
     "Quantization",

@@ -9,6 +9,15 @@ from twite._core import Error
 
 
 @dataclass(frozen=True)
+class CacheInfo:
+    """`hit` is true if the model had an entry in the cache, and it lacked nothing."""
+
+    hit: bool
+    bytes_read: int
+    bytes_written: int
+
+
+@dataclass(frozen=True)
 class Quantization:
     """real = scale * (stored - zero_point), for a whole tensor or each index along `axis`."""
 

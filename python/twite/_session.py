@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from twite import _core
-from twite._info import Plan, TensorInfo, to_plan, to_tensor_info
+from twite._info import CacheInfo, Plan, TensorInfo, to_plan, to_tensor_info
 
 Inputs = list[Any] | tuple[Any, ...] | dict[str, Any]
 
@@ -25,6 +25,7 @@ class Session:
         shapes: Shapes, by input name, that replace the declared ones.
         signature: The entry point, in a file that has several; by default, its first graph.
         disabled_rules: The names of rewrite rules or passes to leave out, or "all".
+        cache: A folder that keeps packed weights for the next load. It is made if need be.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Session:
         shapes: Mapping[str, Sequence[int]] | None = None,
         signature: str | None = None,
         disabled_rules: str | Iterable[str] = (),
+        cache: str | os.PathLike[str] | None = None,
     ) -> None:
         sizes = {name: _sizes(shape) for name, shape in (shapes or {}).items()}
         if isinstance(model, bytes | bytearray | memoryview):
@@ -44,7 +46,9 @@ class Session:
         else:
             loaded = _core.load_file(os.fsencode(model), sizes, signature or "")
         rules = [disabled_rules] if isinstance(disabled_rules, str) else list(disabled_rules)
-        self._native = _core.Session(loaded, backend, threads or 0, precision, rules)
+        self._native = _core.Session(
+            loaded, backend, threads or 0, precision, rules, os.fsencode(cache or "")
+        )
 
     @cached_property
     def inputs(self) -> list[TensorInfo]:
@@ -60,6 +64,11 @@ class Session:
     def threads(self) -> int:
         """The number of threads that a run may use."""
         return self._native.threads()
+
+    @property
+    def cache_info(self) -> CacheInfo:
+        """What this session and its clones have had from the cache so far."""
+        return CacheInfo(*self._native.cache_info())
 
     def run(self, inputs: Inputs) -> list[NDArray[Any]]:
         """Runs the model on arrays, in its order or by name or alias, and returns new arrays.

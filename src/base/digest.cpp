@@ -2,6 +2,9 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
+
+#include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -10,7 +13,9 @@ namespace twite {
 
 Digest Digest::unique() {
   static std::atomic<int64_t> count = 0;
-  return Digest().with("unique").with(++count);
+  // One that reaches a cache must not be met again by another process.
+  static const int64_t start = std::chrono::system_clock::now().time_since_epoch().count();
+  return Digest().with(start).with(getpid()).with(++count);
 }
 
 Digest Digest::with(std::span<const std::byte> bytes) const {

@@ -5,6 +5,7 @@
 #include <array>
 #include <filesystem>
 
+#include "base/mapping.h"
 #include "formats/importer.h"
 #include "formats/nnpackage/files.h"
 #include "formats/nnpackage/import.h"
@@ -45,8 +46,9 @@ Model import_tflite(const Source& source, const LoadOptions& options) {
   return files.import(path.filename(), source, options);
 }
 
-Model import(const Source& source, const LoadOptions& options) {
-  const std::span<const std::byte> bytes = source.file.bytes;
+Model import(const SharedBytes& file, const std::string& path, const LoadOptions& options) {
+  const Source source{file, path, identity_of(file)};
+  const std::span<const std::byte> bytes = file.bytes;
   require(!bytes.empty(), "the file is empty");
   if (tflite::recognizes(bytes)) return import_tflite(source, options);
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -91,13 +93,13 @@ Model load_model(const std::string& path, const LoadOptions& options) {
   if (std::error_code error; std::filesystem::is_directory(path, error)) {
     return load_package(path, nnpackage::folder_reader(path), options);
   }
-  return load(path, [&] { return import({map_file(path), path}, options); });
+  return load(path, [&] { return import(map_file(path), path, options); });
 }
 
 Model load_model(std::span<const std::byte> bytes, const LoadOptions& options,
                  std::shared_ptr<const void> owner) {
   return load(std::string(kUnnamed),
-              [&] { return import({nnpackage::readable({bytes, std::move(owner)})}, options); });
+              [&] { return import(nnpackage::readable({bytes, std::move(owner)}), "", options); });
 }
 
 Model load_package(const std::string& name, const PackageReader& read, const LoadOptions& options) {

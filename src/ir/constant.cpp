@@ -1,6 +1,9 @@
 #include "twite/constant.h"
 
+#include <array>
 #include <bit>
+
+#include "base/mapping.h"
 
 namespace twite {
 namespace {
@@ -14,7 +17,37 @@ constexpr size_t kSmallBytes = 1024;
 // since an operand that is shared is computed again for each use.
 constexpr int kMaxDepth = 32;
 
+// Releasing fewer pages than this costs more than they do.
+constexpr size_t kReleasedBytes = size_t{32} << 10U;
+
+// A derivation's digest outlasts the process in the cache, which knows only the library's own
+// code. Any other operator is computed at once, and its result is known by its contents.
+constexpr auto kDeferred = std::to_array<std::string_view>(
+    {"reshape",   "transpose",       "binary",   "cast",         "dequantize", "bitcast", "slice",
+     "broadcast", "concat",          "pad",      "gather",       "scatter",    "unary",   "lookup",
+     "compare",   "select",          "quantize", "reduce",       "arg_reduce", "softmax", "matmul",
+     "conv",      "transposed_conv", "max_pool", "average_pool", "resize",     "fourier"});
+
 bool is_small(const Type& type) { return type.bytes() <= kSmallBytes; }
+
+Digest with_type(Digest digest, const Type& type) {
+  if (const Quantization* q = type.element.quantization()) {
+    digest = digest.with(std::as_bytes(std::span(q->scales)))
+                 .with(std::as_bytes(std::span(q->zero_points)))
+                 .with(int64_t{q->axis});
+  }
+  digest.high += static_cast<uint64_t>(type.dtype());
+  return digest.with(std::as_bytes(std::span(type.shape.begin(), type.shape.end())));
+}
+
+// Keeps a file's pages resident only while they are read.
+struct Loan {
+  SharedBytes data;
+
+  ~Loan() {
+    if (data.bytes.size() >= kReleasedBytes) release_pages(data);
+  }
+};
 
 std::vector<Tensor> compute_from(const Op& op, const std::vector<Constant::Ptr>& operands,
                                  Types types) {
@@ -29,7 +62,7 @@ std::vector<Tensor> compute_from(const Op& op, const std::vector<Constant::Ptr>&
 }  // namespace
 
 Constant::Constant(Type type, Digest digest, std::function<Tensor()> load)
-    : type_(std::move(type)), digest_(digest.with(to_string(type_))), load_(std::move(load)) {
+    : type_(std::move(type)), digest_(with_type(digest, type_)), load_(std::move(load)) {
   type_.check();
 }
 
@@ -48,10 +81,13 @@ Constant::Ptr Constant::borrowed(Type type, Digest source, std::span<const std::
                                  std::shared_ptr<const void> owner) {
   require(bytes.size() == type.bytes(), "{} needs {} bytes of data, but has {}", type, type.bytes(),
           bytes.size());
-  return lazy(type, source, [type, data = bytes.data(), owner = std::move(owner)] {
+  return lazy(type, source, [type, bytes, owner = std::move(owner)] {
+    const auto loan = std::make_shared<Loan>();
+    loan->data = {bytes, owner};
+    const std::byte* data = bytes.data();
     const bool aligned = reinterpret_cast<uintptr_t>(data) % size_of(type.dtype()) == 0;
     if (!aligned || data == nullptr) return Tensor::copy_of({type, data});
-    return Tensor({type, const_cast<std::byte*>(data)}, owner);
+    return Tensor({type, const_cast<std::byte*>(data)}, loan);
   });
 }
 
@@ -63,7 +99,8 @@ std::vector<Constant::Ptr> Constant::derive(const Op& op, const std::vector<Ptr>
     small = small && is_small(operand->type());
     depth = std::min(depth + operand->depth_, kMaxDepth + 1);
   }
-  if (small || depth > kMaxDepth || results.size() > 1) {
+  const bool deferred = std::find(kDeferred.begin(), kDeferred.end(), op.name()) != kDeferred.end();
+  if (small || !deferred || depth > kMaxDepth || results.size() > 1) {
     std::vector<Ptr> constants;
     for (Tensor& tensor : compute_from(op, operands, results)) {
       constants.push_back(of(std::move(tensor)));

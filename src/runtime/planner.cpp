@@ -42,13 +42,21 @@ Digest StageRequest::key() const {
   return key;
 }
 
-Planner::Planner(const SessionOptions& options)
+Planner::Planner(const SessionOptions& options, std::unique_ptr<Store> store)
     : threads_(options.threads == 0 ? available_cores() : options.threads),
       isa_(best_isa()),
       optimize_{options.disabled_rules},
-      backends_(make_backends(options.backend, isa_)) {
+      backends_(make_backends(options.backend, isa_)),
+      store_(std::move(store)),
+      weights_(store_.get()) {
   require(threads_ >= 1 && threads_ <= kMaxThreads, "threads must be from 1 to {}, not {}",
           kMaxThreads, threads_);
+}
+
+CacheInfo Planner::cache_info() {
+  const std::scoped_lock lock(mutex_);
+  if (!store_) return {};
+  return {store_->has_sufficed(), store_->bytes_read(), store_->bytes_written()};
 }
 
 std::shared_ptr<const Stage> Planner::stage(const StageRequest& request) {
@@ -80,6 +88,7 @@ Planner::Entry Planner::make_entry(const StageRequest& request) {
   optimize(*head, optimize_);
   backends_.front()->prepare(*head);
   Plan plan(*head, backends_, {weights_, threads_});
+  if (store_) store_->save();
 
   const size_t nodes = 1 + plan.info().steps.size() + (rest.graph ? rest.graph->nodes().size() : 0);
   bytes += nodes * kBytesPerNode + (weights_.bytes_made() - weight_bytes_before);

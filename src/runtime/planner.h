@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/cpu.h"
+#include "base/store.h"
 #include "runtime/plan.h"
 #include "runtime/stage.h"
 #include "twite/passes.h"
@@ -31,10 +32,11 @@ struct StageRequest {
 // Shared by a session and its clones, from any thread.
 class Planner {
  public:
-  explicit Planner(const SessionOptions& options);
+  Planner(const SessionOptions& options, std::unique_ptr<Store> store);  // The store may be null.
 
   int threads() const { return threads_; }
   Isa isa() const { return isa_; }
+  CacheInfo cache_info();
   std::shared_ptr<const Stage> stage(const StageRequest& request);
 
  private:
@@ -52,6 +54,7 @@ class Planner {
   OptimizeOptions optimize_;
   Backends backends_;
   std::mutex mutex_;
+  std::unique_ptr<Store> store_;
   WeightCache weights_;
   std::list<Entry> entries_;  // The most recently used first.
 };

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "backends/cpu/limits.h"
+#include "runtime/cache.h"
 #include "runtime/executor.h"
 
 namespace twite {
@@ -63,6 +64,7 @@ class Session::Impl {
   const Model& model() const { return *model_; }
   int threads() const { return context_.pool.size(); }
   Isa isa() const { return context_.planner->isa(); }
+  CacheInfo cache_info() const { return context_.planner->cache_info(); }
   std::unique_ptr<Impl> clone() const { return std::make_unique<Impl>(model_, context_.planner); }
 
   std::span<const ConstView> run(Inputs inputs) {
@@ -178,8 +180,9 @@ Session::Session(Model model, const SessionOptions& options) {
   require(model.graph && model.graph->inputs().size() == model.inputs.size() + states &&
               model.graph->outputs().size() == model.outputs.size() + states,
           "{}: its graph does not match its inputs, outputs and state", model.name);
-  impl_ = std::make_unique<Impl>(std::make_shared<const Model>(std::move(model)),
-                                 std::make_shared<Planner>(options));
+  auto planner = std::make_shared<Planner>(options, open_cache(model, options));
+  impl_ =
+      std::make_unique<Impl>(std::make_shared<const Model>(std::move(model)), std::move(planner));
   // With only one possible plan, making it now moves its cost and its errors to the load.
   if (std::all_of(inputs().begin(), inputs().end(),
                   [](const TensorInfo& input) { return input.type.is_static(); })) {
@@ -197,6 +200,7 @@ Session::~Session() = default;
 const Model& Session::model() const { return impl_->model(); }
 int Session::threads() const { return impl_->threads(); }
 std::string_view Session::instruction_set() const { return name(impl_->isa()); }
+CacheInfo Session::cache_info() const { return impl_->cache_info(); }
 std::span<const ConstView> Session::run(Inputs inputs) { return impl_->run(inputs); }
 void Session::reset() { impl_->reset(); }
 Session Session::clone() const { return Session(impl_->clone()); }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "base/buffer.h"
+#include "base/mapping.h"
 #include "formats/tflite/import.h"
 
 namespace twite::nnpackage {
@@ -55,7 +56,8 @@ Model Files::load(const std::string& location, const LoadOptions& options) {
     const std::string path = (folder / location).lexically_normal();
     require_inside(path);
     require(++loads_ <= kMaxLoads, "more than {} models are listed or called", kMaxLoads);
-    const Source source{open(path)};
+    const SharedBytes file = open(path);
+    const Source source{file, "", identity_of(file)};
     if (!tflite::recognizes(source.file.bytes)) unsupported("it is not a circle or TFLite model");
     return import(path, source, options);
   } catch (const Error&) {

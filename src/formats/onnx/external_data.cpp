@@ -3,6 +3,8 @@
 #include <charconv>
 #include <filesystem>
 
+#include "base/mapping.h"
+
 namespace twite::onnx {
 namespace {
 
@@ -46,7 +48,10 @@ const Source& ExternalData::open(std::string_view location) try {
   require(!model_path_.empty(), "a model given as bytes has no folder; load it by its path");
   require(location.find('\0') == std::string_view::npos, "the path contains a null character");
   const std::string path = resolve(model_path_, location);
-  if (!files_.contains(path)) files_.emplace(path, Source{map_file(path), path});
+  if (!files_.contains(path)) {
+    const SharedBytes file = map_file(path);
+    files_.emplace(path, Source{file, path, identity_of(file)});
+  }
   return files_.at(path);
 } catch (const Error&) {
   rethrow_within("external data " + in_quotes(location));
