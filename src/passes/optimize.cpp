@@ -18,6 +18,9 @@ struct BuiltIn {
   Rules movement = passes::movement_rules();
   Rules sinking = passes::sinking_rules();
   Rules fusion = passes::fusion_rules();
+  Rules attention = passes::attention_rules();
+  Rules normalization = passes::normalization_rules();
+  Rules windows = passes::window_rules();
   Rules quantization = passes::quantization_rules();
   Rules tables = passes::table_rules();
 };
@@ -49,7 +52,9 @@ struct Context {
   void remove_dead() const { graph.erase_unused(); }
   void widen_floats() const { passes::widen_floats(graph); }
   void remove_common() const { passes::remove_common(graph); }
-  void simplify() const { apply({&rules.movement, &rules.activations, &rules.arithmetic}); }
+  void simplify() const {
+    apply({&rules.movement, &rules.activations, &rules.arithmetic, &rules.attention});
+  }
   void layout() const {
     passes::remove_common(graph);
     for (int round = 0; round < kMaxLayoutRounds && passes::move_transposes(graph); ++round) {
@@ -60,7 +65,7 @@ struct Context {
   }
   void fuse() const {
     apply({&rules.movement, &rules.activations, &rules.arithmetic, &rules.fusion,
-           &rules.quantization, &rules.sinking});
+           &rules.normalization, &rules.windows, &rules.quantization, &rules.sinking});
   }
   void tabulate() const { apply({&rules.tables}); }
   void fold_constants() const { passes::fold_constants(graph); }
@@ -168,8 +173,9 @@ std::vector<std::string> pass_names() {
 std::vector<std::string> rule_names() {
   const BuiltIn& all = built_in();
   std::vector<std::string> names;
-  for (const Rules* set : {&all.arithmetic, &all.activations, &all.movement, &all.sinking,
-                           &all.fusion, &all.quantization, &all.tables}) {
+  for (const Rules* set :
+       {&all.arithmetic, &all.activations, &all.movement, &all.sinking, &all.fusion, &all.attention,
+        &all.normalization, &all.windows, &all.quantization, &all.tables}) {
     for (const Rule& rule : *set) {
       if (!contains(names, rule.name)) names.push_back(rule.name);
     }

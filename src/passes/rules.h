@@ -15,6 +15,9 @@ Rules activation_rules();
 Rules movement_rules();
 Rules sinking_rules();
 Rules fusion_rules();
+Rules attention_rules();
+Rules normalization_rules();
+Rules window_rules();
 Rules quantization_rules();
 Rules table_rules();
 

@@ -42,6 +42,34 @@ Value weights(Optimizer& o, const Shape& shape) {
   return dequantize(o.constant(shape, {kI8, {{0.004F, 0.002F, 0.003F}, {0, 0, 0}, 0}}));
 }
 
+Value mean(Value x, const Dims& axes = {3}) { return reduce(Reduce::Function::kMean, x, axes); }
+Value square(Value x) { return x * x; }
+Value standardized(Value x, const Dims& axes = {3}) {
+  const Value centred = x - mean(x, axes);
+  return centred / sqrt(mean(pow(centred, 2), axes) + 1e-5);
+}
+Value keras_norm(Optimizer& o, Value x) {
+  const Value factor = rsqrt(mean(square(x - mean(x))) + 1e-3) * o.constant({4});
+  return x * factor + (o.constant({4}) - mean(x) * factor);
+}
+
+// Three heads of 9 queries and 7 keys; `edit` gets the scores and gives the weights.
+Value attended(Optimizer& o, const std::function<Value(Value)>& edit, int64_t queries = 9) {
+  const auto heads = [&](int64_t count) { return move_axis(o.input({2, count, 3, 4}), 2, 1); };
+  const Value scores = matmul(heads(queries) * 0.25, transpose(heads(7), {0, 1, 3, 2}));
+  return move_axis(matmul(edit(scores), heads(7)), 1, 2);
+}
+Value softmax(Value x) { return emit(Softmax{x.rank() - 1}, {x}); }
+Value masked_softmax(Value x) { return softmax(x / 3 + x.graph().add_input({kF32, {2, 1, 1, 7}})); }
+Value filled_softmax(Value x) {
+  return softmax(select(x.graph().add_input({kBool, {9, 7}}), scalar_like(x, -3e38), x));
+}
+Value guarded_softmax(Value x) {
+  const Value blind = x.graph().add_constant(f32({9, 1}, {0, -INFINITY, 0, 0, 0, 0, 0, 0, 1}));
+  const Value y = softmax(x + blind);
+  return select(compare(Compare::Relation::kNotEqual, y, y), scalar_like(y, 0), y);
+}
+
 // Where x is f32 [2, 6, 5, 4].
 const Case kRewrites[] = {
     {"drop-identity", "unary", GRAPH(exp(-(-pow((x + 0 - 0) * 1 / 1, 1))))},
@@ -100,7 +128,9 @@ const Case kRewrites[] = {
     {"fold-scale", "matmul", GRAPH(o.constant({3}) * matmul(x, o.constant({4, 3})))},
     {"fold-scale", "matmul", GRAPH(emit(MatMul{true}, {x, o.constant({4, 4})}) * o.constant({4}))},
     {"fold-scale", "transposed_conv",
-     GRAPH(emit(TransposedConv{.groups = 2}, {x, o.constant({6, 2, 2, 2})}) * o.constant({6}))},
+     GRAPH(emit(TransposedConv{.window = {.strides = {2, 1}}, .groups = 2},
+                {x, o.constant({6, 2, 2, 2})}) *
+           o.constant({6}))},
     {"fold-shift", "matmul", GRAPH(matmul(x, o.input({4, 3})) + 2)},
     {"fuse-clamp", "binary", GRAPH(relu6(x + o.input({4})))},
     {"fuse-clamp", "binary", GRAPH(clamp(bytes(o) + bytes(o), {-1, 2}))},
@@ -110,6 +140,19 @@ const Case kRewrites[] = {
                 {pad_pixels(bytes(o)), o.constant({3, 3, 3, 4}, {kI8, 0.004F, 0})}))},
     {"pad-into-pool", "average_pool", GRAPH(emit(AveragePool{{{3, 3}}}, {pad_pixels(x)}))},
     {"pad-into-pool", "average_pool", GRAPH(emit(AveragePool{{{3, 3}}}, {pad_pixels(bytes(o))}))},
+    {"fuse-layer-norm", "normalize", GRAPH(standardized(x, {1, 2}))},
+    {"fuse-layer-norm", "normalize", GRAPH(keras_norm(o, x))},
+    {"fuse-rms-norm", "normalize", GRAPH(rsqrt(mean(square(x)) + 1e-6) * x)},
+    {"scale-into-norm", "normalize", GRAPH(standardized(x, {2, 3}) * o.constant({5, 1}))},
+    {"shift-into-norm", "normalize", GRAPH(standardized(x, {1, 2}) + o.constant({4}))},
+    {"fuse-attention", "attention", GRAPH(attended(o, softmax))},
+    {"fuse-attention", "attention", GRAPH(attended(o, masked_softmax))},
+    {"fuse-attention", "select attention", GRAPH(attended(o, filled_softmax))},
+    {"fuse-attention", "attention", GRAPH(attended(o, guarded_softmax))},
+    {"untranspose-conv", "conv",
+     GRAPH(emit(TransposedConv{{.dilations = {2, 1}}, Padding::of({3, 0}, {1, 1}), {}, 2},
+                {x, o.constant({6, 3, 2, 2})}))},
+    {"crop-window", "conv", GRAPH(o.conv(o.input({2, 1, 2, 4}), 3, 5))},
     {"pool-to-mean", "reduce", GRAPH(emit(AveragePool{{{6, 5}}}, {x}))},
     {"pool-to-mean", "reduce",
      GRAPH(emit(AveragePool{.window = {{6, 5}}, .output = kOut}, {bytes(o)}))},
@@ -144,6 +187,9 @@ const Case kRewrites[] = {
 };
 
 const Case kRefusals[] = {
+    {"fuse-layer-norm", "not neighbours", GRAPH(standardized(x, {1, 3}))},
+    {"scale-into-norm", "not per channel", GRAPH(standardized(x) * o.constant({5, 1}))},
+    {"fuse-attention", "too few queries", GRAPH(attended(o, softmax, 1))},
     {"drop-identity", "it gives", GRAPH(o.input({4}) * o.graph->add_constant(f32({1, 1}, {1})))},
     {"divide-by-constant", "would round", GRAPH(unary(kFloor, x / 49))},
     {"divide-by-constant", "no reciprocal", GRAPH(tanh(o.conv(x, 3) / 0))},

@@ -8,9 +8,10 @@ namespace {
 
 // The first that accepts a node runs it.
 constexpr const Operator* kOperators[] = {
-    &kDepthwiseConv, &kWinograd,     &kConv,     &kTransposedConv, &kMatMul,  &kUnary,
-    &kLookup,        &kQuantization, &kCast,     &kBinary,         &kPool,    &kReduce,
-    &kSoftmax,       &kArgReduce,    &kResample, &kMovement,       &kCompare, &kMaskedFill,
+    &kDepthwiseConv, &kWinograd,     &kConv,      &kTransposedConv, &kMatMul,  &kUnary,
+    &kLookup,        &kQuantization, &kCast,      &kBinary,         &kPool,    &kReduce,
+    &kSoftmax,       &kArgReduce,    &kResample,  &kMovement,       &kCompare, &kMaskedFill,
+    &kAttention,     &kNormalize,    &kRecurrent, &kFourier,        &kGather,  &kScatter,
 };
 
 const Operator* find_operator(const Node& node) {

@@ -17,5 +17,7 @@ extern const Operator kWinograd, kConv, kTransposedConv, kMatMul;
 extern const Operator kDepthwiseConv, kUnary, kLookup, kQuantization, kCast, kBinary;
 extern const Operator kPool, kReduce, kSoftmax, kArgReduce, kResample, kMovement;
 extern const Operator kCompare, kMaskedFill;
+extern const Operator kPairedProduct, kCompressedProduct;
+extern const Operator kAttention, kNormalize, kRecurrent, kFourier, kGather, kScatter;
 
 }  // namespace twite::cpu

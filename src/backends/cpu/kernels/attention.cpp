@@ -1,0 +1,110 @@
+#include "backends/cpu/kernels/attention.h"
+
+#include "backends/cpu/simd/math.h"
+
+namespace twite::cpu {
+namespace {
+
+constexpr int kBlockVectors = 2, kBlock = kBlockVectors * kLanes;
+constexpr int kKeyRows = kRegisters == 32 ? 8 : 6, kQueryRows = kRegisters == 32 ? 8 : 4;
+
+// Calls finish(row, vector, sum) on each sum over k of a[row, k] * b[k, vector].
+template <int kRows, int kVectors, class Finish>
+TWITE_INLINE void multiply(const float* a, ptrdiff_t a_row, ptrdiff_t a_step, const float* b,
+                           ptrdiff_t b_step, ptrdiff_t depth, Finish finish) {
+  F32 sums[kRows][kVectors] = {};
+  do {
+    F32 w[kVectors];
+    TWITE_UNROLL for (int v = 0; v < kVectors; ++v) w[v] = load<F32>(b + v * kLanes);
+    TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
+      const F32 x = splat(a[r * a_row]);
+      TWITE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(x, w[v], sums[r][v]);
+    }
+    a += a_step;
+    b += b_step;
+  } while (--depth > 0);
+  TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
+    TWITE_UNROLL for (int v = 0; v < kVectors; ++v) finish(r, v, sums[r][v]);
+  }
+}
+
+// Scores the keys from `first` on, and keeps each query's highest.
+template <int kRows>
+[[gnu::noinline]] void score(const AttentionBlock& shared, ptrdiff_t first, F32* highest) {
+  const AttentionBlock task = shared;
+  for (; first + kRows <= task.positions; first += kRows) {
+    multiply<kRows, kBlockVectors>(
+        task.keys + first * task.depth, task.depth, 1, task.queries, kBlock, task.depth,
+        [&](int r, int v, F32 sum) TWITE_INLINE_LAMBDA {
+          float* const to = task.scores + (first + r) * kBlock + v * kLanes;
+          const F32 bias =
+              task.bias ? splat(task.bias[(first + r) * task.bias_stride]) : load<F32>(to);
+          sum = fma(sum, splat(task.scale), bias);
+          store(to, sum);
+          highest[v] = max(sum, highest[v]);
+        });
+  }
+  if constexpr (kRows > 1) score<kRows / 2>(shared, first, highest);
+}
+
+// 2^x for x <= 0, within 3e-7 relative; zero below -126.5.
+TWITE_INLINE F32 power_of_two(F32 x) {
+  x = max(splat(-127.0f), x);
+  const F32 magic = splat(0x1.8p23f + 127), shifted = x + magic;
+  return F32(U32(shifted) << 23) * polynomial(x - (shifted - magic), 1.0f, 0.693146978f,
+                                              0.240222421f, 0.0555073375f, 0.00967151329f,
+                                              0.00132647265f);
+}
+
+// Mixes the values' columns from `first` on, for every query. A factor of zero gives zeros.
+template <int kVectors>
+[[gnu::noinline]] void mix(const AttentionBlock& shared, ptrdiff_t first, const float* factors) {
+  const AttentionBlock task = shared;
+  const ptrdiff_t padded = (task.width + kLanes - 1) / kLanes * kLanes;
+  // One vector alone makes a slow tile, so four left over go as two and two.
+  for (; first + kVectors * kLanes <= padded && (kVectors != 3 || padded - first != 4 * kLanes);
+       first += kVectors * kLanes) {
+    for (ptrdiff_t query = 0; query < task.count; query += kQueryRows) {
+      multiply<kQueryRows, kVectors>(
+          task.scores + query, 1, kBlock, task.values + first, padded, task.positions,
+          [&](int r, int v, F32 sum) TWITE_INLINE_LAMBDA {
+            if (query + r >= task.count) return;
+            const ptrdiff_t column = first + v * kLanes;
+            const F32 factor = splat(factors[query + r]);
+            store_first(task.output + (query + r) * task.output_stride + column,
+                        factor == 0.0f ? factor : sum * factor, task.width - column);
+          });
+    }
+  }
+  if constexpr (kVectors > 1) mix<kVectors - 1>(shared, first, factors);
+}
+
+void attend(const AttentionBlock& task) {
+  F32 highest[kBlockVectors], sums[kBlockVectors] = {};
+  for (F32& lanes : highest) lanes = splat(-__builtin_inff());
+  score<kKeyRows>(task, 0, highest);
+  float* const end = task.scores + task.positions * kBlock;
+  for (float* row = task.scores; row != end; row += kBlock) {
+    TWITE_UNROLL for (int v = 0; v < kBlockVectors; ++v) {
+      const F32 weight = power_of_two((load<F32>(row + v * kLanes) - highest[v]) * 1.44269504f);
+      store(row + v * kLanes, weight);
+      sums[v] += weight;
+    }
+  }
+  float factors[kBlock];
+  for (int v = 0; v < kBlockVectors; ++v) {
+    const F32 factor = 1.0f / sums[v];
+    store(factors + v * kLanes, task.zero_if_nan ? (factor == factor ? factor : F32{}) : factor);
+  }
+  mix<3>(task, 0, factors);
+}
+
+}  // namespace
+
+template <>
+const AttentionKernels& table<AttentionKernels, kIsa>() {
+  static constexpr AttentionKernels kTable{kLanes, kBlock, attend};
+  return kTable;
+}
+
+}  // namespace twite::cpu
