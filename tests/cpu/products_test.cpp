@@ -2,7 +2,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "base/cpu.h"
+#include "cpu/isas.h"
 #include "support/testing.h"
 #include "twite/ops.h"
 
@@ -62,8 +62,7 @@ class Case {
 
   void compare(const std::vector<Tensor>& inputs) {
     const std::vector<Tensor> want = run_plain(graph, inputs);
-    for (const Isa isa : all_isas()) {
-      if (!supports(isa)) continue;
+    for (const Isa isa : tested_isas()) {
       setenv("TWITE_MAX_ISA", std::string(name(isa)).c_str(), 1);
       const SessionOptions options{.threads = static_cast<int>(random.integer(1, 3)),
                                    .disabled_rules = {"all"}};

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <functional>
 
-#include "base/cpu.h"
+#include "cpu/isas.h"
 #include "support/testing.h"
 #include "twite/ops.h"
 
@@ -51,8 +51,7 @@ class Trial : public Random {
     graph->add_output(result);
     SCOPED_TRACE(to_string(*graph));
     const Tensor want = run_plain(graph, inputs).front();
-    for (const Isa isa : all_isas()) {
-      if (!supports(isa)) continue;
+    for (const Isa isa : tested_isas()) {
       setenv("TWITE_MAX_ISA", std::string(name(isa)).c_str(), 1);
       const SessionOptions options{.threads = large ? static_cast<int>(integer(2, 3)) : 1,
                                    .disabled_rules = {"all"}};
