@@ -4,9 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <string>
-#include <thread>
 
-#include <sched.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -18,13 +16,13 @@ namespace {
 
 constexpr std::array kIsas = {Isa::kScalar, Isa::kAvx2, Isa::kAvxVnni, Isa::kAvx512,
                               Isa::kAvx512Vnni};
-constexpr std::array<std::string_view, kIsas.size()> kNames = {"scalar", "avx2", "avxvnni",
-                                                               "avx512", "avx512vnni"};
+constexpr std::array<std::string_view, kIsas.size() + 1> kNames = {
+    "scalar", "avx2", "avxvnni", "avx512", "avx512vnni", "avx512bf16"};
 
 // Caps that a script shared between machines may set. They allow only the portable kernels.
 constexpr std::array<std::string_view, 3> kArmNames = {"neon", "dotprod", "i8mm"};
 
-std::array<bool, kIsas.size()> detect() {
+std::array<bool, kNames.size()> detect() {
 #ifdef __x86_64__
   // The builtin also checks that the operating system saves the registers. It does not know F16C
   // and AVX-VNNI in every compiler.
@@ -38,8 +36,9 @@ std::array<bool, kIsas.size()> detect() {
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
                       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512vl");
-  return {true, avx2, avx2 && (extended[0] & bit_AVXVNNI) != 0, avx512,
-          avx512 && __builtin_cpu_supports("avx512vnni")};
+  const bool vnni = avx512 && __builtin_cpu_supports("avx512vnni");
+  return {true,   avx2, avx2 && (extended[0] & bit_AVXVNNI) != 0,
+          avx512, vnni, vnni && (extended[0] & bit_AVX512BF16) != 0};
 #else
   return {true};
 #endif
@@ -75,10 +74,8 @@ Isa best_isa() {
                        [cap](Isa isa) { return isa <= cap && supports(isa); });
 }
 
-int available_cores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+Isa allowing_bf16(Isa isa) {
+  return isa == Isa::kAvx512Vnni && supports(Isa::kAvx512Bf16) ? Isa::kAvx512Bf16 : isa;
 }
 
 }  // namespace twite

@@ -7,16 +7,16 @@
 
 namespace twite {
 
-enum class Isa : uint8_t { kScalar, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni };
+enum class Isa : uint8_t { kScalar, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kAvx512Bf16 };
 
-std::span<const Isa> all_isas();  // From the plainest to the best.
-std::string_view name(Isa isa);   // As TWITE_MAX_ISA spells it.
+std::span<const Isa> all_isas();  // Those that TWITE_MAX_ISA names, the plainest first.
+std::string_view name(Isa isa);
 bool supports(Isa isa);
 
 // The best supported set that TWITE_MAX_ISA allows. The variable is read at each call.
 Isa best_isa();
 
-// The cores that this process may run on.
-int available_cores();
+// What to use instead of `isa` where floats may be multiplied as bf16.
+Isa allowing_bf16(Isa isa);
 
 }  // namespace twite

@@ -1,16 +1,19 @@
 #include "base/thread_pool.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/cores.h"
 #include "twite/error.h"
 
 namespace twite {
@@ -98,14 +101,16 @@ class ThreadPool::Workers {
     }
   }
 
- private:
+  // Waking takes tens of microseconds, and only the first call meanwhile enters the kernel.
   void announce() {
     ++epoch_;
-    if (sleepers_ == 0 || forked()) return;
-    const std::scoped_lock lock(mutex_);
+    if (!asleep_ || !asleep_.exchange(false) || forked()) return;
+    mutex_.lock();  // A worker that has missed the news is waiting by the time this is free.
+    mutex_.unlock();
     wake_.notify_all();
   }
 
+ private:
   void stop() {
     stopping_ = true;
     announce();
@@ -133,9 +138,10 @@ class ThreadPool::Workers {
       if (spin(has_news)) return;
     }
     std::unique_lock lock(mutex_);
-    ++sleepers_;
-    wake_.wait(lock, has_news);
-    --sleepers_;
+    while (!has_news()) {
+      asleep_ = true;
+      if (!has_news()) wake_.wait(lock);
+    }
   }
 
   void serve(int thread) {
@@ -151,7 +157,7 @@ class ThreadPool::Workers {
   Function function_ = nullptr;
   const void* context_ = nullptr;
   alignas(kAlignment) std::atomic<int64_t> unfinished_ = 0;
-  alignas(kAlignment) std::atomic<int> sleepers_ = 0;
+  alignas(kAlignment) std::atomic<bool> asleep_ = false;  // Whether any worker may be.
   std::vector<Share> shares_;
   std::vector<std::thread> threads_;
   std::mutex mutex_;
@@ -159,14 +165,21 @@ class ThreadPool::Workers {
   pid_t process_ = getpid();
 };
 
-ThreadPool::ThreadPool(int threads)
-    : size_(threads), workers_(threads > 1 ? std::make_unique<Workers>(threads) : nullptr) {}
+ThreadPool::ThreadPool(int threads) : size_(threads) {
+  if (threads > 1) threads = std::min(threads, static_cast<int>(allowed_processors().size()));
+  if (threads > 1) workers_ = std::make_unique<Workers>(threads);
+}
 
 ThreadPool::~ThreadPool() {
   if (workers_ && workers_->forked()) std::ignore = workers_.release();  // Nothing to join.
 }
 
+void ThreadPool::start_run() {
+  if (workers_ && std::exchange(used_, false)) workers_->announce();
+}
+
 void ThreadPool::dispatch(int64_t tasks, Function function, const void* context) {
+  used_ = true;
   workers_->run(tasks, function, context);
 }
 

@@ -11,18 +11,22 @@ namespace twite {
 // started, never for a thread that is asleep or has no core.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads);  // The caller counts as one.
+  // The caller counts as one. No more are started than there are processors to run them.
+  explicit ThreadPool(int threads);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   int size() const { return size_; }
 
+  // Wakes the workers ahead of their first task, if the run before this one had any for them.
+  void start_run();
+
   // Calls body(task, thread) for each task in [0, tasks), with thread in [0, size()). The body
   // must not throw or call the pool.
   template <class Body>
   void parallel_for(int64_t tasks, const Body& body) {
-    if (size_ == 1 || tasks <= 1) {
+    if (!workers_ || tasks <= 1) {
       for (int64_t task = 0; task < tasks; ++task) body(task, 0);
       return;
     }
@@ -39,6 +43,7 @@ class ThreadPool {
   void dispatch(int64_t tasks, Function function, const void* context);
 
   int size_;
+  bool used_ = true;  // Since start_run().
   std::unique_ptr<Workers> workers_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/reference/backend.h"
+#include "base/cores.h"
 
 namespace twite {
 namespace {
@@ -43,7 +44,7 @@ Digest StageRequest::key() const {
 }
 
 Planner::Planner(const SessionOptions& options, std::unique_ptr<Store> store)
-    : threads_(options.threads == 0 ? available_cores() : options.threads),
+    : threads_(options.threads == 0 ? usable_cores(allowed_processors()) : options.threads),
       isa_(best_isa()),
       optimize_{options.disabled_rules},
       backends_(make_backends(options.backend, isa_)),

@@ -139,6 +139,7 @@ class Session::Impl {
   }
 
   std::span<const ConstView> execute(Inputs inputs, Profiler* profiler = nullptr) {
+    context_.pool.start_run();
     require_input_count(inputs.size());
     arguments_.clear();
     for (const TensorInfo& declared : model_->inputs) {

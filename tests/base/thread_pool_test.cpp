@@ -7,6 +7,8 @@
 
 #include <gtest/gtest.h>
 
+#include "base/cores.h"
+
 namespace twite {
 namespace {
 
@@ -16,6 +18,7 @@ TEST(ThreadPool, RunsEachTaskOnce) {
     for (int round = 0; round < 500; ++round) {
       // Some rounds find the workers asleep.
       if (round % 100 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      if (round % 3 == 0) pool.start_run();
       const int tasks = round % 23;
       std::vector<int> runs(tasks);
       std::vector<int> by_thread(threads);
@@ -29,14 +32,28 @@ TEST(ThreadPool, RunsEachTaskOnce) {
 }
 
 TEST(ThreadPool, WakesSleepingWorkers) {
+  if (allowed_processors().size() < 2) GTEST_SKIP() << "there is only one processor";
   ThreadPool pool(2);
-  std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  std::atomic<int> arrived = 0;
-  pool.parallel_for(2, [&](int64_t /*task*/, int /*thread*/) {
-    ++arrived;
-    while (arrived < 2) std::this_thread::yield();  // Ends only if both tasks run at once.
+  for (int round = 0; round < 40; ++round) {
+    // Finds the worker spinning, dozing off, or asleep.
+    std::this_thread::sleep_for(std::chrono::microseconds(20 * round));
+    if (round % 2 == 0) pool.start_run();
+    std::atomic<int> arrived = 0;
+    pool.parallel_for(2, [&](int64_t /*task*/, int /*thread*/) {
+      ++arrived;
+      while (arrived < 2) std::this_thread::yield();  // Ends only if both tasks run at once.
+    });
+    EXPECT_EQ(arrived, 2);
+  }
+}
+
+TEST(ThreadPool, UsesNoMoreThreadsThanProcessors) {
+  const auto processors = static_cast<int>(allowed_processors().size());
+  ThreadPool pool(processors + 4);
+  pool.parallel_for(pool.size(), [&](int64_t /*task*/, int thread) {
+    EXPECT_LT(thread, processors);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
   });
-  EXPECT_EQ(arrived, 2);
 }
 
 }  // namespace

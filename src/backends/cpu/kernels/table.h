@@ -23,6 +23,7 @@ const Family& table();
 template <class Family>
 const Family& kernels([[maybe_unused]] Isa isa) {
 #ifdef __x86_64__
+  if (isa == Isa::kAvx512Bf16) isa = Isa::kAvx512Vnni;
   if constexpr (__is_base_of(UsesDotProducts, Family)) {
     if (isa == Isa::kAvx512Vnni) return table<Family, Isa::kAvx512Vnni>();
     if (isa == Isa::kAvxVnni) return table<Family, Isa::kAvxVnni>();
