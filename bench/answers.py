@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from engines import Arrays, Job, Runtime
 from photos import read_photo
+from worker import run_once
 
 Recipe = dict[str, Any]  # How to make an input; docs/performance.md lists the keys.
 
@@ -84,17 +85,14 @@ def ask_runtime(runtime: Runtime, path: Path, recipes: list[Recipe]) -> Answers:
     ]
     states = {i: recipe["state"] for i, recipe in enumerate(recipes) if "state" in recipe}
     for _ in range(EARLIER_FRAMES if states else 0):
-        runtime.load(Job(path, inputs))
-        runtime.run()
-        inputs = [runtime.outputs()[states[i]] if i in states else x for i, x in enumerate(inputs)]
+        frame = run_once(runtime, Job(path, inputs))
+        inputs = [frame[states[i]] if i in states else x for i, x in enumerate(inputs)]
 
     outputs = []
     for optimised in (True, False):
         runtime.optimised = optimised
         try:
-            runtime.load(Job(path, inputs))
-            runtime.run()
-            outputs.append(runtime.outputs())
+            outputs.append(run_once(runtime, Job(path, inputs)))
         except RuntimeError:  # Some operators exist in one of the two sets only.
             if not optimised and not outputs:
                 raise

@@ -106,7 +106,7 @@ class Twite(Engine):
 
     def plan(self) -> tuple[dict[str, int], float]:
         """The multiply-adds in "f32" and "int8", and the arena over its largest live set."""
-        plan = self.session.plan([x.shape for x in self.inputs])
+        plan = self.session.profile(self.inputs, runs=1)  # `plan` stops where data decides.
         counts = {"f32": 0, "int8": 0}
         for step in plan.steps:
             counts["int8" if "int" in step.dtype else "f32"] += step.multiply_adds

@@ -43,9 +43,9 @@ def export_torchvision(architecture: str, path: Path, photos: Photos) -> None:
 
 
 def write_tflite(architecture: str, int8: bool, path: Path, photos: Photos) -> None:
-    import tflite_models
+    import keras_models
 
-    path.write_bytes(tflite_models.build(architecture, photos, int8))
+    path.write_bytes(keras_models.build(architecture, photos, int8))
 
 
 def download(repository: str, path: Path, _: Photos) -> None:

@@ -12,7 +12,7 @@ from answers import Answers
 from engines import ENGINES, RUNTIMES, Engine, EngineError, Job, Twite
 from results import CACHED_TWITE, Result, Timing
 from store import Model
-from worker import Worker, first_run, median_run_seconds
+from worker import Worker, first_run, median_run_seconds, run_once
 
 AVX2_ONLY = {"TWITE_MAX_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
 STARTS = 3
@@ -96,11 +96,11 @@ def compare_starts(model: Model, threads: int) -> Result:
 
 def is_exact_under_avx2(model: Model, threads: int) -> bool:
     """Whether Twite's integer outputs are its scalar kernels' bytes, and its float ones close."""
-    job, outputs = Job(model.path, model.answers().inputs, threads), []
+    inputs, outputs = model.answers().inputs, []
     for environment in AVX2_ONLY, {"TWITE_MAX_ISA": "scalar"}:
         try:
             with closing(Worker(Twite, environment)) as worker:
-                outputs.append(worker.call(first_run, job)[0])
+                outputs.append(worker.call(run_once, Job(model.path, inputs, threads)))
         except EngineError:
             return False
     return all(

@@ -92,14 +92,14 @@ def memory_table(study: Study) -> str:
 
 def objections(studies: list[Study]) -> str:
     """Why each engine that is not counted is not."""
-    reasons: dict[tuple[str, str], str] = {}
+    reasons: dict[tuple[str, str, str], str] = {}
     for study in studies:
         for result in study.results():
             for name, timing in result.timings.items():
                 if timing.status != "right":
-                    reasons.setdefault((name, result.model), f"{timing.status}: {timing.reason}")
+                    reasons.setdefault((name, result.model, timing.status), timing.reason)
     rows = [[*key, reason.replace("|", "/")[:160]] for key, reason in sorted(reasons.items())]
-    return _table(["Engine", "Model", "Reason"], rows, "---") if rows else ""
+    return _table(["Engine", "Model", "Shown as", "Reason"], rows, "---") if rows else ""
 
 
 def details(studies: list[Study]) -> str:

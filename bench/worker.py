@@ -84,6 +84,12 @@ def _memory(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", status)[0])
 
 
+def run_once(engine: Engine, job: Job) -> Arrays:
+    engine.load(job)
+    engine.run()
+    return engine.outputs()
+
+
 def first_run(engine: Engine, job: Job) -> tuple[Arrays, float, int]:
     """The outputs, the seconds to load and run once, and the peak bytes since before the import."""
     start = time.perf_counter()
