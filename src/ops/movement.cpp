@@ -51,7 +51,12 @@ Type Reshape::infer(Types in) const {
   Shape result = shape;
   if (int64_t* open = std::find(result.begin(), result.end(), -1); open != result.end()) {
     *open = 1;
-    *open = result.product() != 0 ? count / result.product() : -1;
+    // Any size would fit beside a zero, so the sizes that are not zero decide, as in TensorFlow.
+    const auto product = [skips = result.contains(0)](Shape sizes) {
+      if (skips) std::replace(sizes.begin(), sizes.end(), 0, 1);
+      return sizes.product();
+    };
+    *open = product(in[0].shape) / product(result);
   }
   require(std::all_of(result.begin(), result.end(), [](int64_t size) { return size >= 0; }) &&
               result.product() == count,

@@ -116,8 +116,9 @@ void Call::ignore(std::initializer_list<std::string_view> names) {
 
 void Call::require_all_read() const {
   for (size_t i = 0; i < read_.size(); ++i) {
-    if (!read_[i])
-      unsupported("attribute {} is not supported", in_quotes(node_.attributes[i].name));
+    const std::string_view name = node_.attributes[i].name;
+    if (read_[i] || name.starts_with("__")) continue;  // ONNX leaves such names to tools' notes.
+    unsupported("attribute {} is not supported", in_quotes(name));
   }
 }
 

@@ -11,6 +11,19 @@ namespace {
 
 using proto::Attribute;
 
+constexpr int64_t kMaxCopiedNodes = 250'000;
+
+// Nodes count before they are copied, since a graph that is passed on may double at each call.
+void count_nodes(const proto::Graph& graph, int64_t& total) {
+  total += std::ssize(graph.nodes);
+  require(total <= kMaxCopiedNodes, "functions expand to more than {} nodes", kMaxCopiedNodes);
+  for (const proto::Node& node : graph.nodes) {
+    for (const Attribute& attribute : node.attributes) {
+      for (const proto::Graph& inner : attribute.graphs) count_nodes(inner, total);
+    }
+  }
+}
+
 struct Arguments {
   void fill_in(proto::Graph& graph) const {
     for (proto::Node& node : graph.nodes) {
@@ -25,12 +38,14 @@ struct Arguments {
           node.attributes.push_back(std::move(attribute));
         } else if (const auto given = attributes.find(attribute.reference);
                    given != attributes.end()) {
+          for (const proto::Graph& inner : given->second->graphs) count_nodes(inner, copied_nodes);
           node.attributes.emplace_back(*given->second).name = attribute.name;
         }
       }
     }
   }
 
+  int64_t& copied_nodes;
   std::map<std::string_view, const Attribute*> attributes;
   std::unordered_set<std::string_view> absent;
 };
@@ -49,7 +64,8 @@ const proto::Function* Functions::called_by(const proto::Node& node) const {
   return found != functions_.end() ? found->second : nullptr;
 }
 
-proto::Graph instantiate(const proto::Function& function, const proto::Node& caller) {
+proto::Graph Functions::instantiate(const proto::Function& function, const proto::Node& caller) {
+  count_nodes(function.body, copied_nodes_);
   proto::Graph body = function.body;
   require(
       caller.inputs.size() <= body.inputs.size() && caller.outputs.size() <= body.outputs.size(),
@@ -58,7 +74,7 @@ proto::Graph instantiate(const proto::Function& function, const proto::Node& cal
     unsupported("a graph that is passed to a function may not read the caller's values");
   }
 
-  Arguments arguments;
+  Arguments arguments{copied_nodes_};
   for (const Attribute& a : function.defaults) arguments.attributes[a.name] = &a;
   for (const Attribute& a : caller.attributes) arguments.attributes[a.name] = &a;
   for (size_t i = 0; i < body.inputs.size(); ++i) {

@@ -38,7 +38,6 @@ Model import(const Source& source, const LoadOptions& options) {
   Scope::Context context{importer, Tensors(source), Functions(file.functions)};
   Scope scope(context, file);
   for (const proto::ValueInfo& input : file.graph.inputs) {
-    if (scope.has(input.name)) continue;  // Older writers list their weights as inputs too.
     scope.define(input.name, importer.add_input(describe(input, "input", importer.model())));
   }
   scope.add_nodes();

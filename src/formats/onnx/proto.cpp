@@ -1,5 +1,7 @@
 #include "formats/onnx/proto.h"
 
+#include <unordered_set>
+
 #include <protozero/pbf_reader.hpp>
 
 #include "twite/error.h"
@@ -177,6 +179,10 @@ Graph read_graph(Message m, int depth) {
     case sized(15): graph.initializers.push_back(read_sparse_tensor(m.get_message())); break;
     default: m.skip();
   }
+  // Older writers list a graph's weights among its inputs too.
+  std::unordered_set<std::string_view> weights;
+  for (const Tensor& tensor : graph.initializers) weights.insert(tensor.name);
+  std::erase_if(graph.inputs, [&](const ValueInfo& input) { return weights.contains(input.name); });
   return graph;
 }
 

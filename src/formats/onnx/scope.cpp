@@ -10,7 +10,6 @@ namespace twite::onnx {
 namespace {
 
 constexpr int kMaxDepth = 100;  // Of subgraphs and function calls together.
-constexpr int64_t kMaxInlinedNodes = 250'000;
 
 // Whether a node's results follow from the values of its inputs, whatever their type's range.
 bool takes_narrow_inputs(const proto::Node& node) {
@@ -31,7 +30,8 @@ Scope::Scope(Context& context, Graph& graph, const proto::Graph& body, const Sco
   for (const Scope* scope = outer; scope != nullptr; scope = scope->outer_) ++depth;
   require(depth <= kMaxDepth, "graphs and functions are nested more than {} deep", kMaxDepth);
   if (outer != nullptr) prefix_ = outer->prefix_;
-  for (const proto::Tensor& tensor : body.initializers) bind(tensor.name, {{}, &tensor});
+  // Of two initializers with one name, the later counts, as in ONNX Runtime.
+  for (const proto::Tensor& tensor : body.initializers) bindings_[tensor.name] = {{}, &tensor};
 }
 
 int64_t Scope::opset(std::string_view domain) const {
@@ -42,8 +42,8 @@ int64_t Scope::opset(std::string_view domain) const {
   return version == 0 && outer_ != nullptr ? outer_->opset(domain) : version;
 }
 
-void Scope::bind(std::string_view name, Binding binding) {
-  if (!bindings_.emplace(name, binding).second) fail("{} is defined twice", in_quotes(name));
+void Scope::define(std::string_view name, Value value) {
+  if (!bindings_.emplace(name, Binding{value}).second) fail("{} is defined twice", in_quotes(name));
 }
 
 Value Scope::lookup(std::string_view name, bool may_widen) {
@@ -67,8 +67,6 @@ bool Scope::is_narrow(std::string_view name) const {
 
 void Scope::add_nodes() {
   for (const proto::Node* node : running_order(body_)) {
-    require(prefix_.empty() || ++context_.inlined_nodes <= kMaxInlinedNodes,
-            "functions expand to more than {} nodes", kMaxInlinedNodes);
     if (!node->outputs.empty()) add(*node);
   }
 }
@@ -113,7 +111,7 @@ std::vector<Value> Scope::add_function(const proto::Function& function, const pr
   for (const Scope* scope = this; scope != nullptr; scope = scope->outer_) {
     require(scope->function_ != &function, "the function calls itself");
   }
-  const proto::Graph body = instantiate(function, caller);
+  const proto::Graph body = context_.functions.instantiate(function, caller);
   Scope inner(context_, graph_, body, this);
   inner.function_ = &function;
   inner.opsets_ = function.opsets;

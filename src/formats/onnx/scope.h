@@ -19,7 +19,6 @@ class Scope {
     Importer& importer;
     Tensors tensors;
     Functions functions;
-    int64_t inlined_nodes = 0;
   };
 
   // The scope of a model's main graph.
@@ -28,8 +27,7 @@ class Scope {
   Tensors& tensors() const { return context_.tensors; }
   int64_t opset(std::string_view domain) const;  // Zero if the model does not import it.
 
-  bool has(std::string_view name) const { return bindings_.contains(name); }
-  void define(std::string_view name, Value value) { bind(name, {value}); }
+  void define(std::string_view name, Value value);
   Value lookup(std::string_view name, bool may_widen = false);
   bool is_narrow(std::string_view name) const;  // Whether it is an initializer of a NarrowType.
   void add_nodes();
@@ -47,7 +45,6 @@ class Scope {
 
   Scope(Context& context, Graph& graph, const proto::Graph& body, const Scope* outer);
 
-  void bind(std::string_view name, Binding binding);
   void add(const proto::Node& node);
   std::vector<Value> add_function(const proto::Function& function, const proto::Node& caller,
                                   const std::string& name, Values operands);

@@ -1,24 +1,6 @@
 #include "formats/tflite/builders.h"
 
-#include <utility>
-
-#include "twite/ops/binary.h"
-#include "twite/ops/composite.h"
-#include "twite/ops/gather.h"
-#include "twite/ops/movement.h"
-
 namespace twite::tflite {
-
-Value once_sized(std::vector<Value> operands, std::function<Value(Values)> build) {
-  const auto lower = [build = std::move(build)](Graph& /*graph*/, Values in) {
-    return std::vector{build(in)};
-  };
-  return emit(ops::Composite{"once sized", 1, lower}, std::move(operands));
-}
-
-Value positions(Graph& graph, int64_t count, int axis, int rank, DType dtype) {
-  return reshape(iota(graph, count, dtype), Dims::filled(rank, 1).with(axis, count));
-}
 
 Value within(Value x, int64_t last) {
   return minimum(maximum(x, scalar_like(x, 0)), scalar_like(x, static_cast<double>(last)));
@@ -50,10 +32,8 @@ Value windows(Value x, int axis, int64_t size, int64_t stride, int64_t dilation)
     shape.insert(axis, places);
     return reshape(slice(x, axis, 0, places * size), shape);
   }
-  const Value starts = positions(x.graph(), places, 0, 2, DType::kI64);
-  const Value taps = iota(x.graph(), size, DType::kI64);
-  return emit(ops::Gather{axis},
-              {x, starts * static_cast<double>(stride) + taps * static_cast<double>(dilation)});
+  return gather(x, iota(x.graph(), places, 0, 2, stride) + iota(x.graph(), size, 0, 1, dilation),
+                axis);
 }
 
 }  // namespace twite::tflite

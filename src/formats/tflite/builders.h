@@ -1,22 +1,13 @@
 // Small pieces of graph that several families of lowerings share.
 #pragma once
 
-#include <functional>
-#include <vector>
-
+#include "formats/builders.h"
 #include "formats/tflite/lowering.h"
-#include "twite/ops/convert.h"
 
 namespace twite::tflite {
 
 // The numbers as they are stored, for an operator that ignores their quantization.
 inline Value stored_numbers(Value x) { return bitcast(x, x.dtype()); }
-
-// Calls `build` once the operands' sizes are known, which for data-dependent ones is during a run.
-Value once_sized(std::vector<Value> operands, std::function<Value(Values)> build);
-
-// 0, 1, ... along one axis, to broadcast against `rank` axes.
-Value positions(Graph& graph, int64_t count, int axis, int rank, DType dtype = DType::kI32);
 
 // Integers moved into [0, last].
 Value within(Value x, int64_t last);

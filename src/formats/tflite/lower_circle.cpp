@@ -45,7 +45,9 @@ Value instance_norm(const Operation& op) {
   return op.in_float([&](Values in) {
     const Value x = in[0] - mean(in[0], axes);
     const Value y = x * rsqrt(mean(x * x, axes) + epsilon);
-    return clamp(y * along(x, channels, in[1]) + along(x, channels, in[2]), activation(options));
+    return clamp(
+        y * along(x, channels, op.with_magnitudes(1)) + along(x, channels, op.with_magnitudes(2)),
+        activation(options));
   });
 }
 

@@ -6,12 +6,6 @@
 
 #include "formats/tflite/builders.h"
 #include "formats/tflite/custom_layer.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/gather.h"
-#include "twite/ops/movement.h"
-#include "twite/ops/reduce.h"
-#include "twite/ops/search.h"
-#include "twite/ops/unary.h"
 
 namespace twite::tflite {
 namespace {
@@ -26,9 +20,7 @@ struct Selection {
   Value boxes;
   Value scores;
 
-  Value is_filled() const {
-    return compare(ops::Compare::Relation::kGreaterEqual, boxes, scalar_like(boxes, 0));
-  }
+  Value is_filled() const { return compare(ops::Compare::Relation::kGreaterEqual, boxes, 0); }
   Value count(DType dtype) const {
     return reduce(ops::Reduce::Function::kSum, cast(is_filled(), dtype), {0});
   }
@@ -44,8 +36,6 @@ Selection suppress(const ops::NonMaxSuppression& rule, Value corners, Value scor
   const Shape rows{kept[0].type().elements()};
   return {reshape(kept[0], rows), reshape(kept[1], rows)};
 }
-
-Value rows_of(Value x, Value indices) { return emit(ops::Gather{}, {x, indices}); }
 
 // (corners, scores, limit, overlap limit, score limit, and in version 5 sigma)
 template <bool kSoft>
@@ -110,7 +100,7 @@ Detections across_classes(const ops::NonMaxSuppression& rule, Value corners, Val
   const Selection kept = suppress(rule, corners, unsqueeze(best, {0}));
   const std::vector<Value> top =
       corners.graph().add(ops::TopK{1, std::min(per_box, scores.dim(1))},
-                          {convert(rows_of(scores, kept.boxes), DType::kF32)});
+                          {convert(gather(scores, kept.boxes), DType::kF32)});
   return {kept, top[1], top[0]};
 }
 
@@ -122,7 +112,7 @@ Detections class_by_class(const ops::NonMaxSuppression& rule, Value corners, Val
       ops::TopK{0, std::min(limit, all.scores.dim(0))},
       {select(all.is_filled(), all.scores, scalar_like(all.scores, -HUGE_VAL))});
   const Value labels = top[1] / static_cast<double>(rule.limit);
-  return {{rows_of(all.boxes, top[1]), top[0]}, unsqueeze(labels, {1}), unsqueeze(top[0], {1})};
+  return {{gather(all.boxes, top[1]), top[0]}, unsqueeze(labels, {1}), unsqueeze(top[0], {1})};
 }
 
 // (encodings [1, N, 4 or more], scores [1, N, classes], anchors [N, 4]): gives corners, classes,
@@ -158,7 +148,7 @@ std::vector<Value> detection_postprocess(const Operation& op) {
     return reshape(pad(found.kept.zero_where_empty(cast(x, DType::kF32)), none, missing),
                    Shape{1, limit * per_box}.joined(x.shape().slice(2)));
   };
-  const Value kept_corners = unsqueeze(rows_of(corners, found.kept.boxes), {1});
+  const Value kept_corners = unsqueeze(gather(corners, found.kept.boxes), {1});
   return {output(broadcast(kept_corners, found.scores.shape().joined({4}))), output(found.classes),
           output(found.scores), found.kept.count(DType::kF32)};
 }

@@ -2,12 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "formats/tflite/lowering.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/convert.h"
-#include "twite/ops/movement.h"
-#include "twite/ops/reduce.h"
-#include "twite/ops/unary.h"
+#include "formats/tflite/builders.h"
 
 namespace twite::tflite {
 namespace {
@@ -40,8 +35,9 @@ Value activated(const Operation& op) {
 
 // ONE gives each channel's slope its own scale.
 Value prelu(const Operation& op) {
-  if (!op[1].element().per_axis()) return apply(op, kPrelu);
-  return op.in_float([](Values in) { return binary(kPrelu, in[0], dequantize(in[1])); });
+  const Value slopes = op.with_magnitudes(1);
+  if (slopes == op[1] && !slopes.element().per_axis()) return apply(op, kPrelu);
+  return op.in_float([&](Values in) { return binary(kPrelu, in[0], dequantize(slopes)); });
 }
 
 Value leaky_relu(const Operation& op) {

@@ -3,11 +3,6 @@
 #include <cmath>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/convert.h"
-#include "twite/ops/gather.h"
-#include "twite/ops/movement.h"
-#include "twite/ops/unary.h"
 
 namespace twite::tflite {
 namespace {
@@ -34,46 +29,29 @@ Value range(const Operation& op) {
       std::ceil(op[0].dtype() == DType::kF32 ? static_cast<float>(quotient) : quotient);
   require(count >= 0 && count <= kMaxTensorBytes, "there is no range from {} to {} in steps of {}",
           known_real(op[0]), known_real(op[1]), known_real(op[2]));
-  return iota(op.graph, static_cast<int64_t>(count), op[0].dtype()) * op[2] + op[0];
+  return cast(iota(op.graph, static_cast<int64_t>(count)), op[0].dtype()) * op[2] + op[0];
 }
 
 // (indices, depth, on, off)
 Value one_hot(const Operation& op) {
   const int rank = op[0].rank() + 1;
   const int axis = normalize_axis(op.options<schema::OneHotOptions>().axis(), rank);
-  const Value classes = positions(op.graph, known_integer(op[1]), axis, rank, op[0].dtype());
+  const Value classes = cast(iota(op.graph, known_integer(op[1]), axis, rank), op[0].dtype());
   return select(compare(kEqual, unsqueeze(op[0], {axis}), classes), reshape(op.as_output(2), {}),
                 reshape(op.as_output(3), {}));
 }
 
-Value gather(const Operation& op) {
+Value gather_along_axis(const Operation& op) {
   const auto& options = op.options<schema::GatherOptions>();
   const int batch_dims = options.batch_dims() + (options.batch_dims() < 0 ? op[1].rank() : 0);
   return emit(ops::Gather{normalize_axis(options.axis(), op[0].rank()), batch_dims},
               {op[0], op[1]});
 }
 
-// Looking up each coordinate's offset, where a product would do, checks its range.
-Value gather_nd(const Operation& op) {
-  const Shape& shape = op[0].shape();
-  const int64_t depth = op[1].dim(-1);
-  require(depth >= 1 && depth <= shape.size(), "cannot index {} with {} coordinates", shape, depth);
-  const Shape indexed = shape.slice(0, static_cast<int>(depth));
-  Value offsets;
-  for (int axis = 0; axis < depth; ++axis) {
-    const Value table =
-        iota(op.graph, shape[axis], DType::kI64) * static_cast<double>(strides_of(indexed)[axis]);
-    const Value term = emit(ops::Gather{}, {table, squeeze(slice(op[1], -1, axis, 1), {-1})});
-    offsets = offsets ? offsets + term : term;
-  }
-  const Value rows = reshape(op[0], Dims{indexed.product()}.joined(shape.slice(indexed.size())));
-  return emit(ops::Gather{}, {rows, offsets});
-}
-
 // (indices, table). Only the rows that are read get dequantized, each by its own scale.
 Value embedding_lookup(const Operation& op) {
   const Element& element = op[1].element();
-  const auto rows_of = [&](Value table) { return emit(ops::Gather{}, {table, op[0]}); };
+  const auto rows_of = [&](Value table) { return gather(table, op[0]); };
   if (!element.is_quantized() || !is_float(op.output().dtype())) return rows_of(op[1]);
 
   const Quantization& quantization = *element.quantization();
@@ -93,11 +71,7 @@ Value reverse_sequence(const Operation& op) {
   for (int axis = 0; axis < op[0].rank(); ++axis) {
     if (!order.contains(axis)) order.push_back(axis);
   }
-  const Value x = transpose(op[0], order);
-  const Value lengths = reshape(op[1], {x.dim(0), 1});
-  const Value steps = iota(op.graph, x.dim(1), lengths.dtype());
-  const Value sources = select(compare(kLess, steps, lengths), lengths - steps - 1, steps);
-  return transpose(emit(ops::Gather{1, 1}, {x, sources}), inverse_permutation(order));
+  return transpose(reverse_sequences(transpose(op[0], order), op[1]), inverse_permutation(order));
 }
 
 // (x, update, starts). The starts are moved as far as it takes for the update to fit.
@@ -114,11 +88,11 @@ Value dynamic_update_slice(const Operation& op) {
     require(slack >= 0, "the update {} is larger than {}", op[1].shape(), op[0].shape());
     if (slack == 0) continue;
     const Value wanted =
-        iota(op.graph, size, op[2].dtype()) - within(slice(op[2], 0, axis, 1), slack);
+        cast(iota(op.graph, size), op[2].dtype()) - within(slice(op[2], 0, axis, 1), slack);
     const Value sources = within(wanted, op[1].dim(axis) - 1);
     const Value hit =
         reshape(compare(kEqual, wanted, sources), Dims::filled(rank, 1).with(axis, size));
-    update = emit(ops::Gather{axis}, {update, sources});
+    update = gather(update, sources, axis);
     inside = inside ? binary(ops::Binary::Function::kAnd, inside, hit) : hit;
   }
   return inside ? select(inside, update, op.as_output(0)) : update;
@@ -128,7 +102,7 @@ Value dynamic_update_slice(const Operation& op) {
 Value with_diagonal(Value diagonal, int64_t columns, Value rest) {
   Graph& graph = diagonal.graph();
   const Value on_diagonal =
-      compare(kEqual, positions(graph, diagonal.dim(-1), 0, 2), positions(graph, columns, 1, 2));
+      compare(kEqual, iota(graph, diagonal.dim(-1), 0, 2), iota(graph, columns, 1, 2));
   return select(on_diagonal, unsqueeze(diagonal, {-1}), rest);
 }
 
@@ -152,8 +126,8 @@ constexpr Lowering kLowerings[] = {
     {Code::DYNAMIC_UPDATE_SLICE, dynamic_update_slice},
     {Code::EMBEDDING_LOOKUP, embedding_lookup},
     {Code::FILL, [](const Operation& op) { return broadcast(op[1], known_dims(op[0])); }},
-    {Code::GATHER, gather},
-    {Code::GATHER_ND, gather_nd},
+    {Code::GATHER, gather_along_axis},
+    {Code::GATHER_ND, [](const Operation& op) { return gather_nd(op[0], op[1]); }},
     {Code::MATRIX_DIAG, matrix_diag},
     {Code::MATRIX_SET_DIAG, matrix_set_diag},
     {Code::ONE_HOT, one_hot},

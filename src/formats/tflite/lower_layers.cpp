@@ -1,9 +1,8 @@
 // Convolutions, matrix products, pooling, resampling, reductions, normalisations and transforms.
 #include <algorithm>
 
+#include "formats/tflite/builders.h"
 #include "formats/tflite/circle.h"
-#include "formats/tflite/lowering.h"
-#include "twite/ops.h"
 
 namespace twite::tflite {
 namespace {
@@ -179,23 +178,11 @@ Value arg_reduction(const Operation& op) {
   return squeeze(emit(find, {op[0]}), {axis});
 }
 
-// Each round adds the partial sums from twice as far away.
 Value cumsum(const Operation& op) {
   const auto& options = op.options<schema::CumsumOptions>();
-  const int axis = normalize_axis(known_integer(op[1]), op[0].rank());
-  const auto shifted = [&](Value x, int64_t distance) {
-    const Dims none = Dims::filled(x.rank(), 0);
-    const int64_t kept = x.dim(axis) - distance;
-    return options.reverse() ? pad(slice(x, axis, distance, kept), none, none.with(axis, distance))
-                             : pad(slice(x, axis, 0, kept), none.with(axis, distance), none);
-  };
-  return op.in_float([&](Values in) {
-    Value sums = options.exclusive() && in[0].dim(axis) > 0 ? shifted(in[0], 1) : in[0];
-    for (int64_t distance = 1; distance < sums.dim(axis); distance *= 2) {
-      sums = sums + shifted(sums, distance);
-    }
-    return sums;
-  });
+  const RunningTotal total{twite::operator+, 0, options.exclusive(), options.reverse()};
+  const int64_t axis = known_integer(op[1]);
+  return op.in_float([&](Values in) { return total(in[0], axis); });
 }
 
 Value softmax(const Operation& op) {

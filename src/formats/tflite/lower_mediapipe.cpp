@@ -5,13 +5,6 @@
 #include <cstring>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/conv.h"
-#include "twite/ops/movement.h"
-#include "twite/ops/pool.h"
-#include "twite/ops/reduce.h"
-#include "twite/ops/scatter.h"
-#include "twite/ops/unary.h"
 
 namespace twite::tflite {
 namespace {
@@ -89,7 +82,7 @@ Value max_unpool(const Operation& op) {
   Shape shape = op[0].shape();
   std::vector<Value> coordinates;
   for (int axis = 0; axis < 4; ++axis) {
-    Value coordinate = positions(op.graph, shape[axis], axis, 4);
+    Value coordinate = cast(iota(op.graph, shape[axis], axis, 4), DType::kI32);
     if (axis == 1 || axis == 2) {
       const int64_t size = window.size[axis - 1];
       const int64_t stride = window.strides[axis - 1];

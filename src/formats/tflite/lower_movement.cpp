@@ -3,8 +3,6 @@
 #include <utility>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/movement.h"
-#include "twite/ops/unary.h"
 
 namespace twite::tflite {
 namespace {
@@ -124,17 +122,6 @@ Value mirror_pad(const Operation& op) {
   return pad(op[0], before, after, reflect ? ops::Pad::Mode::kReflect : ops::Pad::Mode::kSymmetric);
 }
 
-Value tile(const Operation& op) {
-  const Dims repeats = per_axis(op, 1);
-  Value x = op[0];
-  for (int axis = 0; axis < repeats.size(); ++axis) {
-    const Shape tiled = x.shape().with(axis, checked_mul(x.dim(axis), repeats[axis]));
-    x = unsqueeze(x, {axis});
-    x = reshape(broadcast(x, x.shape().with(axis, repeats[axis])), tiled);
-  }
-  return x;
-}
-
 // (x, dilations, fill)
 Value spread_out(const Operation& op) {
   return dilate(op.as_output(0), known_dims(op[1]), reshape(op.as_output(2), {}));
@@ -231,7 +218,7 @@ constexpr Lowering kLowerings[] = {
     {Code::SPLIT, split_by_count},
     {Code::SPLIT_V, split_by_sizes},
     {Code::SQUEEZE, squeeze_axes},
-    {Code::TILE, tile},
+    {Code::TILE, [](const Operation& op) { return tile(op[0], known_dims(op[1])); }},
     {Code::TRANSPOSE, transpose_axes},
     {Code::UNPACK, unpack},
 };

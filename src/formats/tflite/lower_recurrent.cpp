@@ -3,9 +3,7 @@
 // Integer layers compute in floats, and round only what the file stores as integers: the state.
 #include <utility>
 
-#include "formats/tflite/lowering.h"
-#include "twite/ops.h"
-#include "twite/ops/recurrent.h"
+#include "formats/tflite/builders.h"
 
 namespace twite::tflite {
 namespace {
@@ -123,7 +121,7 @@ Activation integer_product(const Element& input, const std::vector<Value>& parts
 // A vector of weights stands for a diagonal matrix.
 Value as_matrix(Value weights) {
   if (weights.rank() != 1) return weights;
-  const Value index = iota(weights.graph(), weights.dim(0), DType::kI32);
+  const Value index = iota(weights.graph(), weights.dim(0));
   const Value diagonal = compare(ops::Compare::Relation::kEqual, unsqueeze(index, {1}), index);
   return select(diagonal, weights, scalar_like(weights, 0));
 }

@@ -2,12 +2,6 @@
 #include <limits>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/gather.h"
-#include "twite/ops/movement.h"
-#include "twite/ops/reduce.h"
-#include "twite/ops/scatter.h"
-#include "twite/ops/unary.h"
 
 namespace twite::tflite {
 namespace {
@@ -82,7 +76,7 @@ Value embedding_lookup_sparse(const Operation& op) {
     return squeeze(scatter_over(scalar_like(x, 0), shape, Combine::kAdd, places, x), {0});
   };
   const Value weights = unsqueeze(op[3], Dims::range(1, op[4].rank()));
-  const Value sums = totals(emit(ops::Gather{}, {op[4], op[0]}) * weights);
+  const Value sums = totals(gather(op[4], op[0]) * weights);
   const auto combiner = op.options<schema::EmbeddingLookupSparseOptions>().combiner();
   if (combiner == schema::CombinerType::SUM) return sums;
   const Value divisor =

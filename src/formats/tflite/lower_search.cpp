@@ -1,12 +1,5 @@
 // Operators that find elements, or that draw them at random.
 #include "formats/tflite/builders.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/gather.h"
-#include "twite/ops/movement.h"
-#include "twite/ops/random.h"
-#include "twite/ops/reduce.h"
-#include "twite/ops/search.h"
-#include "twite/ops/unary.h"
 
 namespace twite::tflite {
 namespace {
@@ -29,7 +22,7 @@ Value where(const Operation& op) { return emit(ops::NonZero{}, {stored_numbers(o
 std::vector<Value> unique(const Operation& op) {
   require(op[0].rank() == 1, "the input {} is not a vector", op[0].shape());
   const std::vector<Value> found = op.graph.add(ops::Unique{}, {stored_numbers(op[0])});
-  return {emit(ops::Gather{}, {op[0], found[0]}), emit(ops::Cast{second_dtype(op)}, {found[1]})};
+  return {gather(op[0], found[0]), emit(ops::Cast{second_dtype(op)}, {found[1]})};
 }
 
 // (keys wanted, keys, values): gives the rows, zeros where there is none, and which were found.
@@ -40,7 +33,7 @@ std::vector<Value> hashtable_lookup(const Operation& op) {
   const Value matches = compare(ops::Compare::Relation::kEqual, unsqueeze(op[0], {1}), op[1]);
   const Value hits = reduce(ops::Reduce::Function::kMax, matches, {1}, false);
   const Value places = squeeze(emit(ops::ArgReduce{1}, {cast(matches, DType::kU8)}), {1});
-  const Value rows = emit(ops::Gather{}, {stored_numbers(op[2]), places});
+  const Value rows = gather(stored_numbers(op[2]), places);
   return {select(unsqueeze(hits, Dims::range(1, rows.rank())), rows, scalar_like(rows, 0)),
           cast(hits, DType::kU8)};
 }

@@ -3,9 +3,6 @@
 #include <bit>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/gather.h"
-#include "twite/ops/movement.h"
 
 namespace twite::tflite {
 namespace {
@@ -41,9 +38,9 @@ Value slice_by_size(const Operation& op) {
     }
     // A negative start is an error, so it is moved to where Gather no longer wraps it around.
     const Value first = cast(start, DType::kI64);
-    const Value is_negative = compare(ops::Compare::Relation::kLess, first, scalar_like(first, 0));
+    const Value is_negative = compare(ops::Compare::Relation::kLess, first, 0);
     const Value checked = select(is_negative, first - static_cast<double>(x.dim(axis)), first);
-    x = emit(ops::Gather{axis}, {x, checked + iota(op.graph, sizes[axis], DType::kI64)});
+    x = gather(x, checked + iota(op.graph, sizes[axis]), axis);
     slice.sizes[axis] = sizes[axis];
   }
   return emit(slice, {x});
@@ -85,7 +82,7 @@ Value strided_slice(const Operation& op) {
     }
     const Value index = entry(op[1], i);
     if (in(options.shrink_axis_mask()) && !in(options.begin_mask()) && !index.constant()) {
-      x = emit(ops::Gather{axis}, {x, index});
+      x = gather(x, index, axis);
       slice.sizes[axis++] = 1;
       continue;
     }

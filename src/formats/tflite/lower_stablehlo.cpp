@@ -3,11 +3,6 @@
 #include <utility>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/binary.h"
-#include "twite/ops/gather.h"
-#include "twite/ops/movement.h"
-#include "twite/ops/reduce.h"
-#include "twite/ops/scatter.h"
 #include "twite/window.h"
 
 namespace twite::tflite {
@@ -177,7 +172,7 @@ class IndexedWindows {
       const int64_t size = size_[order_[i]];
       const Value start = i < starts_.dim(-1) ? reshape(slice(starts_, -1, i, 1), column) : zero;
       const Value wanted = (moves_inside ? within(start, length - size) : start) +
-                           positions(rows.graph(), size, i + 1, partial_ + 1, DType::kI64);
+                           iota(rows.graph(), size, i + 1, partial_ + 1);
       rows = rows * static_cast<double>(length) + wanted;
       is_inside =
           binary(Function::kAnd, is_inside,
@@ -207,7 +202,7 @@ Value gather_windows(const Operation& op) {
   const Shape size = listed(options.slice_sizes());
   const IndexedWindows windows(op[0].shape(), size, op[1], options.index_vector_dim(),
                                listed(options.start_index_map()));
-  const Value rows = emit(ops::Gather{}, {windows.to_rows(op[0]), windows.row_numbers(true)});
+  const Value rows = gather(windows.to_rows(op[0]), windows.row_numbers(true));
   const Shape kept = size.picked(other_axes(listed(options.collapsed_slice_dims()), size.size()));
   const Value y = reshape(windows.windows_from_rows(rows), windows.batch().joined(kept));
   const Dims offset_axes = listed(options.offset_dims());

@@ -2,10 +2,8 @@
 
 #include <array>
 
-#include "formats/builders.h"
 #include "formats/tflite/builders.h"
 #include "formats/tflite/circle.h"
-#include "twite/ops/unary.h"
 
 namespace twite::tflite {
 namespace {
@@ -45,6 +43,12 @@ Value Operation::as_output(size_t index) const {
   const Value x = (*this)[index];
   const bool rescales = x.element().is_quantized() && output().is_quantized();
   return rescales ? quantize(x, output()) : relabel(x, output());
+}
+
+Value Operation::with_magnitudes(size_t index) const {
+  const Value x = (*this)[index];
+  const bool has_no_scale = is_integer(x.dtype()) && !x.element().is_quantized();
+  return has_no_scale && requantized() ? bitcast(x, {x.dtype(), 0.0F, 0}) : x;
 }
 
 Value Operation::in_float(const std::function<Value(Values)>& build) const {
@@ -107,11 +111,6 @@ std::vector<Value> Lowering::operator()(const Operation& op) const {
     });
   }
   return results;
-}
-
-Value iota(Graph& graph, int64_t count, DType dtype) {
-  require(count >= 0, "size {} is negative", count);
-  return cast(twite::iota(graph, count), dtype);
 }
 
 }  // namespace twite::tflite

@@ -63,6 +63,10 @@ struct Operation {
   // An operand with the result's element type, for an operator that only moves it.
   Value as_output(size_t index) const;
 
+  // A parameter whose magnitudes ONE keeps in its scales. A lone scale of zero, which elsewhere
+  // stands for none, then is the magnitude.
+  Value with_magnitudes(size_t index) const;
+
   // Applies `build` to the operands' real values, whether or not they are quantized.
   Value in_float(const std::function<Value(Values)>& build) const;
 
@@ -116,8 +120,5 @@ Value relabel(Value x, const Element& element);
 
 // Weights or a bias, for the input `x`. A float input may come with compressed ones.
 Value parameter(Value x, Value stored);
-
-// The constant 0, 1, ..., count - 1.
-Value iota(Graph& graph, int64_t count, DType dtype);
 
 }  // namespace twite::tflite

@@ -161,9 +161,12 @@ def test_quantized_products(name, dtype, by_channel):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16"])
-def test_parameters_with_their_magnitudes_in_the_scales(dtype):
-    x = quantized(random(1, 5, 5, 4), dtype)
-    a, b = np.float32([0.5, 0, -0.25, 2]), np.float32([0, -1, 0.3, 0.1])
+@pytest.mark.parametrize(
+    "parameters", [([0.5, 0, -0.25, 2], [0, -1, 0.3, 0.1]), ([0], [0.3]), ([-0.5], [0])]
+)
+def test_parameters_with_their_magnitudes_in_the_scales(dtype, parameters):
+    a, b = np.float32(parameters)
+    x = quantized(random(1, 5, 5, len(a)), dtype)
     y = np.where(x.real() < 0, x.real() * a, x.real())
     check("PRELU", [x, magnitudes_in_scales(a, dtype)], quantized(y, dtype))
     y = quantized(normalized(x.real(), (1, 2), 0.01) * a + b, dtype)
@@ -195,3 +198,20 @@ def test_blockers_are_listed_together():
         twite.Error, match=r"(?s)4 operators.*BCQ_FULLY.*BCQ_GATHER.*Huffman.*MXFP4"
     ):
         twite.Session(bytes(model))
+
+
+@pytest.mark.parametrize("name", ["MXFP4", "MXINT8"])
+def test_mx_types_are_blockers(name):
+    x = random(4)
+    weights = const(x, fields={"type": enum("TensorType", name)})
+    with pytest.raises(twite.Unsupported, match=f"ADD.*has type {name}"):
+        twite.Session(bytes(Model().add("ADD", [x, weights], x)))
+
+
+@pytest.mark.parametrize("scheme", ["MXQuantization", "BlockwiseQuantization"])
+def test_quantization_by_blocks_is_a_blocker(scheme):
+    details = {"detailsType": enum("QuantizationDetails", scheme), "details": table(scheme)}
+    fields = {"quantization": table("QuantizationParameters", **details)}
+    inputs = [random(1, 4), const(np.ones((2, 4), "int8"), fields=fields), None]
+    with pytest.raises(twite.Unsupported, match=r"FULLY_CONNECTED.*by blocks"):
+        twite.Session(bytes(Model().add("FULLY_CONNECTED", inputs, random(1, 2))))

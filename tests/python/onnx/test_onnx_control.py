@@ -227,6 +227,19 @@ def test_overloads_have_their_own_opsets():
     assert_same(session_of(model).run([x]), expected)
 
 
+def test_a_graph_that_doubles_at_each_call_is_refused():
+    both = "y = If<then_branch: graph = @g, else_branch: graph = @g>(c)"
+    graph = "g () => (float y) {{ c = Constant<value = bool {{1}}>() {} }}".format
+    call = "F{}<g>(x) => (y) {{ y = local.F{}<g = {}>(x) }}".format
+    first = graph("y = Constant<value_float = 1.0>()")
+    model = parse(
+        f"main (float x) => (float y) {{ y = local.F0<g = {first}>(x) }}"
+        + "".join(function(call(i, i + 1, graph(both))) for i in range(60))
+    )
+    with pytest.raises(twite.Error, match="expand to more than"):
+        session_of(model)
+
+
 def chain(length, body):
     functions = [function(f"F{i}(x) => (y) {{ {body.format(i + 1)} }}") for i in range(length)]
     last = function(f"F{length}(x) => (y) {{ y = Identity(x) }}")

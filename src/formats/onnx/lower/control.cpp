@@ -22,12 +22,6 @@ List joined(std::initializer_list<Values> lists) {
   return all;
 }
 
-// What a body returns may have no static shape yet. This applies `f` once it has.
-Value when_static(const char* label, List operands, std::function<Value(Values)> f) {
-  const auto lower = [f = std::move(f)](Graph&, Values in) { return List{f(in)}; };
-  return emit(ops::Composite{label, 1, lower}, std::move(operands));
-}
-
 Value stack(Values values) {
   List rows;
   for (const Value value : values) rows.push_back(unsqueeze(value, {0}));
@@ -57,7 +51,7 @@ struct Repetition {
     }
     if (!state[0].constant() || (trip == 0 && !rows.empty())) return {};
     state.erase(state.begin());
-    for (List& row : rows) state.push_back(when_static("stack", std::move(row), stack));
+    for (List& row : rows) state.push_back(once_sized(std::move(row), stack));
     return state;
   }
 
@@ -129,7 +123,7 @@ Lowering loop(Call& call) {
     const List results =
         graph.append(*source, joined({counters, in.subspan(2, carried), in.subspan(3 + carried)}));
     const Value next = in[0] + 1;
-    const Value goes_on = obeys ? when_static("continue", {limit, results[0], next}, continues)
+    const Value goes_on = obeys ? once_sized({limit, results[0], next}, continues)
                                 : compare(Relation::kLess, next, limit);
     return joined({{&goes_on, 1}, results});
   };
@@ -176,7 +170,7 @@ struct Scan {
                        .add_to(graph);
     for (size_t i = states; const Axis& along : collected) {
       Value& result = results[i++];
-      result = when_static("arrange", {result}, [along](Values rows) {
+      result = once_sized({result}, [along](Values rows) {
         const int64_t size = rows[0].dim(0);
         const bool flips = along.reverse && size > 0;
         return move_axis(flips ? slice(rows[0], 0, size - 1, size, -1) : rows[0], 0, along.axis);

@@ -44,7 +44,6 @@ Value log1p(Value x, float, float) {
 Value celu(Value x, float alpha, float) { return select(positive(x), x, expm1(x / alpha) * alpha); }
 Value mish(Value x, float, float) { return x * tanh(unary(Fn::kSoftplus, x)); }
 Value selu(Value x, float alpha, float gamma) { return unary(Fn::kElu, x, alpha) * gamma; }
-Value softsign(Value x, float, float) { return x / (unary(Fn::kAbs, x) + 1); }
 
 Value swish(Value x, float alpha, float = 0) {
   return alpha == 1 ? unary(Fn::kSwish, x) : x * sigmoid(x * alpha);
@@ -177,7 +176,8 @@ void add_activations(Operators& table) {
   });
   table.add("Shrink", 1,
             [](Call& c) { return formula(shrink, c.real("bias", 0), c.real("lambd", 0.5F)); });
-  table.add("Softsign", 1, [](Call&) { return formula(softsign); });
+  table.add("Softsign", 1,
+            [](Call&) { return formula([](Value x, float, float) { return softsign(x); }); });
   table.add("SwiGLU", 2, [](Call& c) -> Lowering {
     return [alpha = c.real("alpha", 1)](In in) { return gated(swish(widen(in[0]), alpha), in[1]); };
   });

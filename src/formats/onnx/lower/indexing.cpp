@@ -4,36 +4,15 @@
 namespace twite::onnx {
 namespace {
 
-// Indices along an axis, times its stride. Looking them up checks their range and wraps negatives.
-Value offsets(Value indices, int64_t size, int64_t stride) {
-  return gather(iota(indices.graph(), size, 0, 1, stride), indices);
-}
-
 Lowering along_axis(Call& call, Value (*pick)(Value, Value, int)) {
   return [=, axis = call.integer("axis", 0)](In in) {
     return pick(in[0], in[1], normalize_axis(axis, in[0].rank()));
   };
 }
 
-Lowering gather_nd(Call& call) {
+Lowering at_coordinates(Call& call) {
   return [batch_dims = call.integer("batch_dims", 0)](In in) {
-    const Shape& shape = in[0].shape();
-    const int64_t depth = in[1].dim(-1);
-    require(batch_dims >= 0 && batch_dims < in[1].rank() && depth >= 1 &&
-                depth <= shape.size() - batch_dims,
-            "indices {} do not fit data {}", in[1].shape(), shape);
-    const int first = static_cast<int>(batch_dims);
-    const int last = first + static_cast<int>(depth);
-    const Dims indexed = shape.slice(first, last);
-    const Dims strides = strides_of(indexed);
-    Value flat;
-    for (int i = 0; i < depth; ++i) {
-      const Value term = offsets(squeeze(slice(in[1], -1, i, 1), {-1}), indexed[i], strides[i]);
-      flat = flat ? flat + term : term;
-    }
-    const Shape merged =
-        shape.slice(0, first).joined({indexed.product()}).joined(shape.slice(last));
-    return gather(reshape(in[0], merged), flat, first, first);
+    return gather_nd(in[0], in[1], batch_dims);
   };
 }
 
@@ -67,11 +46,7 @@ Lowering reverse_sequence(Call& call) {
   require((time == 0 && batch == 1) || (time == 1 && batch == 0),
           "the time and batch axes must be the first two");
   return [=](In in) {
-    const Value x = move_axis(in[0], batch, 0);
-    const Value step = iota(in.graph, x.dim(1), 1, 2);
-    const Value length = reshape(in[1], {x.dim(0), 1});
-    const Value source = select(compare(Relation::kLess, step, length), length - step - 1, step);
-    return move_axis(gather(x, source, 1, 1), 0, batch);
+    return move_axis(reverse_sequences(move_axis(in[0], batch, 0), in[1]), 0, batch);
   };
 }
 
@@ -81,7 +56,7 @@ Value element_offsets(const Shape& data, Value indices, int axis) {
   const int rank = data.size();
   require(indices.rank() == rank, "data and indices differ in rank");
   const Dims strides = strides_of(data);
-  Value flat = offsets(indices, data[axis], strides[axis]);
+  Value flat = offsets_along(indices, data[axis], strides[axis]);
   for (int i = 0; i < rank; ++i) {
     if (i == axis) continue;
     require(indices.dim(i) <= data[i], "indices {} exceed data {}", indices.shape(), data);
@@ -99,7 +74,7 @@ void add_indexing(Operators& table) {
     return along_axis(call, [](Value x, Value at, int axis) { return gather(x, at, axis); });
   });
   table.add("GatherElements", 2, [](Call& call) { return along_axis(call, gather_elements); });
-  table.add("GatherND", 2, gather_nd);
+  table.add("GatherND", 2, at_coordinates);
   table.add("OneHot", 3, one_hot);
   table.add("ReverseSequence", 2, reverse_sequence);
   table.add("Trilu", 2, triangle);

@@ -27,7 +27,7 @@ std::function<Value(Value)> read_activation(Call& call, std::vector<float> param
   }
   if (name.empty()) return [](Value x) { return x; };
   if (name == "Selu") return [a, c = parameters[2]](Value x) { return unary(Fn::kElu, x, a) * c; };
-  if (name == "Softsign") return [](Value x) { return x / (unary(Fn::kAbs, x) + 1); };
+  if (name == "Softsign") return softsign;
   unsupported("activation {} is not supported", in_quotes(name));
 }
 

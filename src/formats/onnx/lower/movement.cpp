@@ -47,9 +47,14 @@ Lowering permute(Call& call) {
   };
 }
 
+// As in ONNX Runtime, a part that adds nothing to the axis may have any other sizes: a loop that
+// makes no trip cannot know those of its rows.
 Lowering concatenate(Call& call) {
   return [axis = call.integer("axis")](In in) {
-    return concat({in.values.begin(), in.values.end()}, axis);
+    std::vector<Value> parts(in.values.begin(), in.values.end());
+    const auto is_empty = [&](Value x) { return x.dim(axis) == 0; };
+    if (!std::all_of(parts.begin(), parts.end(), is_empty)) std::erase_if(parts, is_empty);
+    return concat(std::move(parts), axis);
   };
 }
 
@@ -157,20 +162,6 @@ Lowering center_crop_pad(Call& call) {
   };
 }
 
-Value tile(In in) {
-  const Dims repeats = known_dims(in[1]);
-  Value x = in[0];
-  require(repeats.size() == x.rank(), "{} repeats for {} axes", repeats.size(), x.rank());
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    if (repeats[axis] == 1) continue;
-    require(repeats[axis] >= 0, "repeats {} are negative", repeats);
-    const Value column = unsqueeze(x, {axis});
-    x = reshape(broadcast(column, column.shape().with(axis, repeats[axis])),
-                x.shape().with(axis, checked_mul(x.dim(axis), repeats[axis])));
-  }
-  return x;
-}
-
 // Moves square blocks of pixels out of the channels or into them. Among the channels, the
 // position in the block varies slowest (DCR) or fastest (CRD).
 Lowering move_blocks(Call& call, bool to_space) {
@@ -211,7 +202,7 @@ void add_movement(Operators& table) {
   table.add("SpaceToDepth", 1, [](Call& call) { return move_blocks(call, false); });
   table.add("Split", {2, Arity::kAny}, split_into);
   table.add("Squeeze", 2, squeeze_axes);
-  table.add("Tile", 2, tile);
+  table.add("Tile", 2, [](In in) { return tile(in[0], known_dims(in[1])); });
   table.add("Transpose", 1, permute);
   table.add("Unsqueeze", 2, unsqueeze_axes);
 }

@@ -1,6 +1,9 @@
 // RNN, GRU and LSTM.
 #include "twite/ops/recurrent.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "formats/onnx/lower/common.h"
 
 namespace twite::onnx {
@@ -9,6 +12,13 @@ namespace {
 // The operands that all the layers share, then the LSTM's own.
 enum Operand : uint8_t { kX, kW, kR, kBias, kLengths, kHidden, kCell, kPeepholes };
 
+// ONNX Runtime ignores the case of a function's name, so exporters differ in it.
+bool is_named(std::string_view given, std::string_view name) {
+  return std::equal(
+      given.begin(), given.end(), name.begin(), name.end(),
+      [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); });
+}
+
 // Each function takes as many parameters as it has, from the front of their lists.
 class ActivationReader {
  public:
@@ -16,22 +26,22 @@ class ActivationReader {
       : alphas_{call.reals("activation_alpha")}, betas_{call.reals("activation_beta")} {}
 
   Activation read(std::string_view name) {
-    if (name == "Relu") return apply(Fn::kClamp, 0, Clamp::kInfinity);
-    if (name == "Tanh") return apply(Fn::kTanh);
-    if (name == "Sigmoid") return apply(Fn::kSigmoid);
-    if (name == "Softplus") return apply(Fn::kSoftplus);
-    if (name == "Softsign") return [](Value x) { return x / (unary(Fn::kAbs, x) + 1); };
-    if (name == "LeakyRelu") return apply(Fn::kLeakyRelu, alphas_.take(0.01F));
-    if (name == "Elu") return apply(Fn::kElu, alphas_.take(1));
-    if (name == "HardSigmoid")
+    if (is_named(name, "Relu")) return apply(Fn::kClamp, 0, Clamp::kInfinity);
+    if (is_named(name, "Tanh")) return apply(Fn::kTanh);
+    if (is_named(name, "Sigmoid")) return apply(Fn::kSigmoid);
+    if (is_named(name, "Softplus")) return apply(Fn::kSoftplus);
+    if (is_named(name, "Softsign")) return softsign;
+    if (is_named(name, "LeakyRelu")) return apply(Fn::kLeakyRelu, alphas_.take(0.01F));
+    if (is_named(name, "Elu")) return apply(Fn::kElu, alphas_.take(1));
+    if (is_named(name, "HardSigmoid"))
       return apply(Fn::kHardSigmoid, alphas_.take(0.2F), betas_.take(0.5F));
-    if (name == "Affine") {
+    if (is_named(name, "Affine")) {
       return [a = alphas_.take(1), b = betas_.take(0)](Value x) { return x * a + b; };
     }
-    if (name == "ScaledTanh") {
+    if (is_named(name, "ScaledTanh")) {
       return [a = alphas_.take(1), b = betas_.take(1)](Value x) { return tanh(x * b) * a; };
     }
-    if (name == "ThresholdedRelu") {
+    if (is_named(name, "ThresholdedRelu")) {
       return [a = alphas_.take(1)](Value x) {
         return select(compare(Relation::kGreater, x, a), x, scalar_like(x, 0));
       };
@@ -115,7 +125,7 @@ Lowering layer(Call& call, int64_t gates, const proto::Names& usual, const Cell&
           functions.size(), names.size());
   ActivationReader reader(call);
   for (size_t i = 0; i < functions.size() && !names.empty(); ++i) {
-    if (names[i] != usual[i % usual.size()]) functions[i] = reader.read(names[i]);
+    if (!is_named(names[i], usual[i % usual.size()])) functions[i] = reader.read(names[i]);
   }
 
   return [=, batch_first = call.flag("layout"), declared = call.integer("hidden_size", 0),

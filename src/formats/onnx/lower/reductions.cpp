@@ -51,35 +51,9 @@ Lowering arg_reduction(Call& call, bool largest) {
   };
 }
 
-// The running combination of the elements along an axis.
-struct Scan {
-  Value (*combine)(Value, Value);
-  double identity;
-  bool exclusive = false;
-  bool reverse = false;
-
-  // Each round combines every element with the one twice as far back as before.
-  Value operator()(Value input, int64_t axis) const {
-    Value x = widen(input);
-    const int along = normalize_axis(axis, x.rank());
-    const auto delayed = [&](int64_t distance) {
-      const Dims none = Dims::filled(x.rank(), 0);
-      const int64_t shift = reverse ? -distance : distance;
-      return pad(x, none.with(along, shift), none.with(along, -shift), ops::Pad::Mode::kConstant,
-                 scalar_like(x, identity));
-    };
-    if (exclusive) x = delayed(1);
-    for (int64_t distance = 1; distance < x.dim(along); distance *= 2) {
-      x = combine(x, delayed(distance));
-    }
-    return cast(x, input.dtype());
-  }
-};
-
 Lowering running_total(Call& call, Value (*combine)(Value, Value), double identity) {
-  return [scan = Scan{combine, identity, call.flag("exclusive"), call.flag("reverse")}](In in) {
-    return scan(in[0], known_integer(in[1]));
-  };
+  return [scan = RunningTotal{combine, identity, call.flag("exclusive"), call.flag("reverse")}](
+             In in) { return scan(in[0], known_integer(in[1])); };
 }
 
 // Equal infinities have no difference to take.
@@ -90,7 +64,7 @@ Value log_add_exp(Value a, Value b) {
 
 Lowering running_log_sum_exp(Call& call) {
   return [axis = call.integer("axis", 0)](In in) {
-    return Scan{log_add_exp, -Clamp::kInfinity}(in[0], axis);
+    return RunningTotal{log_add_exp, -Clamp::kInfinity}(in[0], axis);
   };
 }
 
