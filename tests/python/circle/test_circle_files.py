@@ -53,6 +53,17 @@ def test_an_old_file_has_only_the_narrow_operator_code():
     np.testing.assert_allclose(y, 2 * x / np.sqrt((x * x).mean() + 1e-6), rtol=1e-5)
 
 
+def test_a_channels_first_file_is_refused(monkeypatch):
+    def end_with_data_format(builder):
+        builder.PrependInt8Slot(5, 1, 0)  # Today's bindings no longer write this field.
+        return builder.EndObject()
+
+    monkeypatch.setattr(circle.SubGraph, "SubGraphEnd", end_with_data_format)
+    x = random(4)
+    with pytest.raises(twite.Unsupported, match="channels-first"):
+        twite.Session(bytes(Model().add("TANH", [x], x)))
+
+
 def test_damaged_files_fail_cleanly():
     whole, rng = bytes(Decoder().model), np.random.default_rng(0)
     with pytest.raises(twite.Error, match="not a whole circle model"):

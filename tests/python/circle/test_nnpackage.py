@@ -99,6 +99,9 @@ def test_blockers_of_all_members():
         (chain(pkg_inputs=["1:0"]), "not model:subgraph:index"),
         (chain(pkg_inputs=["2:0:0"]), "the last model is 1"),
         (chain(pkg_inputs=["1:1:0"]), "only subgraph 0"),
+        (chain(pkg_outputs=["0:1:0"]), "pkg-outputs.*only subgraph 0"),
+        (chain(model_connect=[edge("1:1:0", "0:0:0")]), "from.*only subgraph 0"),
+        (chain(model_connect=[edge("1:0:0", "0:1:0")]), "to.*only subgraph 0"),
         (chain(pkg_outputs=["0:0:1"]), "names output 0:0:1"),
         (chain(pkg_outputs=[]), "pkg-outputs"),
         (chain(pkg_inputs=[]), "input 1:0:0.*neither"),
@@ -148,10 +151,16 @@ def test_run_model(tmp_path):
 
 @pytest.mark.parametrize(
     ("location", "message"),
-    [("b", "runs itself"), ("../a", "leads out"), ("c", "no such file"), ("d", "BCQ_GATHER")],
+    [
+        ("b", "runs itself"),
+        ("../a", "leads out"),
+        ("c", "no such file"),
+        ("d", "BCQ_GATHER"),
+        ("e", "has state"),
+    ],
 )
 def test_bad_run_model(location, message, tmp_path):
     blocked = Model().add("BCQ_GATHER", [X], Y)
-    write(tmp_path, {"a": caller(location), "b": caller("./a"), "d": blocked})
+    write(tmp_path, {"a": caller(location), "b": caller("./a"), "d": blocked, "e": Decoder().model})
     with pytest.raises(twite.Error, match=message):
         twite.Session(tmp_path / "a")

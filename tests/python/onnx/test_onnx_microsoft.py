@@ -1,5 +1,7 @@
 """ONNX Runtime's own operators, against ONNX Runtime."""
 
+import math
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -122,9 +124,15 @@ def fused_cases():
         "Sigmoid": [],
         "LeakyRelu": [0.1],
         "HardSigmoid": [0.2, 0.4],
+        "Elu": [0.7],
+        "Softplus": [],
+        "Softsign": [],
     }.items():
         named = dict(zip(["activation_alpha", "activation_beta"], parameters, strict=False))
         yield case("FusedGemm", x[0], floats(8, 8), bias, activation=name, beta=0.5, **named)
+    selu = {"activation": "Selu", "activation_alpha": 1.5, "activation_gamma": 1.2}
+    yield case("FusedGemm", x[0], floats(8, 8), bias, **selu)
+    yield case("TransposeMatMul", x, floats(2, 3, 4), transA=1, alpha=0.3)
     image, filters = floats(1, 3, 5, 5), floats(8, 3, 3, 3)
     yield case("FusedConv", image, filters, bias, Fed(floats(1, 8, 3, 3)), activation="Relu")
     yield case("FusedConv", image, filters, activation="Clip", activation_params=[-1.0, 2.0])
@@ -221,6 +229,29 @@ def defined_cases():
     yield case("BiasAdd", x, bias, skip), [x + bias + skip]
     for inner, term in enumerate([skip[:1], skip[:, :1, :1]]):
         yield case("BiasSoftmax", x, term, axis=3, is_inner_broadcast=inner), [softmax(x + term)]
+    a, b = np.split(x + bias, 2, -1)
+    yield (
+        case("BiasSplitGelu", x, bias),
+        [a * b * (1 + f32(np.vectorize(math.erf)(b / 2**0.5))) / 2],
+    )
+    w = floats(6, 6)
+    y = x @ w + bias
+    gelu = y * (1 + np.tanh((2 / math.pi) ** 0.5 * (y + 0.044715 * y**3))) / 2
+    yield case("GemmFastGelu", x, w, bias), [gelu]
+    filters = floats(6, 2, 3, 6)
+    windows = np.lib.stride_tricks.sliding_window_view(x, (2, 3), (1, 2))
+    y = np.einsum("nhwcij,oijc->nhwo", windows, filters) + bias
+    yield case("NhwcConv", x, filters, bias, strides=[2, 1]), [y[:, ::2]]
+    first = [np.moveaxis(t, 3, 1) for t in (x, filters, y * np.clip(y / 6 + 0.5, 0, 1))]
+    yield case("FusedConv", *first[:2], bias, activation="HardSwish"), first[2:]
+
+    packed = floats(2, 4, 2, 3, 5)
+    q, k, v = np.moveaxis(packed, 3, 0)
+    weights = softmax(np.einsum("bshd,bthd->bhst", q, k) / 5**0.5)
+    y = np.einsum("bhst,bthd->bshd", weights, v).reshape(2, 4, 10)
+    yield case("MultiHeadAttention", packed, num_heads=2), [y]
+    yield case("MultiHeadAttention", q.reshape(y.shape), packed[:, :, :, 1:], num_heads=2), [y]
+
     total = x + skip + bias
     groups = total.reshape(2, 12, 2, 3)
     y = (groups - groups.mean((1, 3), keepdims=True)) / groups.std((1, 3), keepdims=True)
