@@ -24,6 +24,9 @@ void time_tile(benchmark::State& state, const GemmKernels& kernels, const GemmTi
   std::vector<ptrdiff_t> offsets;
   for (int64_t pixel = 0; pixel < pixels; ++pixel) offsets.push_back(pixel * words * 4);
   std::vector<uint32_t> start_offsets(pixels);
+  const Narrowing narrowing{.risky_count = Narrowing::kMany,
+                            .start_offsets = start_offsets.data(),
+                            .starts = starts.data()};
   const GemmTask task{
       .input = input.data(),
       .pixel_offsets = offsets.data(),
@@ -37,7 +40,7 @@ void time_tile(benchmark::State& state, const GemmKernels& kernels, const GemmTi
       .kind = kernels.word == Word::kFloat ? GemmOutput::kFloat : GemmOutput::kBytes,
       .float_range = {0, 6},
       .byte_range = {0, -128, 127},
-      .corrections = {.start_offsets = start_offsets.data(), .starts = starts.data()}};
+      .narrowing = &narrowing};
   for ([[maybe_unused]] auto iteration : state) tile.run(task);
   const int64_t products = pixels * width * words * 4 / element_size(kernels.word);
   state.counters["multiply_adds"] = {static_cast<double>(products),

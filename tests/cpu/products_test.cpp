@@ -35,8 +35,8 @@ class Case {
         quantization.zero_points.push_back(static_cast<int32_t>(zero + lowest(dtype)));
       }
       weights = Element(dtype, quantization);
-      // The tiny scale sends results far past the range of an int32.
-      const double scale = random.chance(0.05) ? 1e-11 : 0.05 * std::sqrt(depth);
+      // The tiny scale sends results far past the range of an int16.
+      const double scale = random.chance(0.05) ? 1e-5 : 0.05 * std::sqrt(depth);
       output = random.chance(0.7) ? random.quantized(byte(), scale)
                                   : Element(random.pick({DType::kF32, DType::kI32}));
     }
@@ -196,6 +196,19 @@ TEST(CpuProducts, Winograd) {
   }
 }
 
+TEST(CpuProducts, WinogradOnBytes) {
+  const std::pair<Shape, int64_t> kCases[] = {
+      {{1, 12, 12, 64}, 16}, {{2, 12, 13, 36}, 24}, {{1, 23, 17, 32}, 8}, {{1, 5, 31, 68}, 32}};
+  for (int seed = 0; seed < 16 && !HasFailure(); ++seed) {
+    const auto& [input, outputs] = kCases[seed % 4];
+    Case c(3 * seed + 1);
+    const auto operands =
+        c.operands(c.input(input), {outputs, 3, 3, input.back()}, 0, 9 * input.back(), true);
+    const Padding padding = c.random.pick({Padding::same_upper(), Padding::of({3, 0}, {0, 2})});
+    c.check(emit(ops::Conv{.padding = padding, .clamp = c.clamp, .output = c.output}, operands));
+  }
+}
+
 // The largest products of either sign, which a saturating instruction would cut short.
 TEST(CpuProducts, ExtremeBytesAreExact) {
   for (const int32_t zero_point : {0, 128, 255}) {
@@ -213,6 +226,38 @@ TEST(CpuProducts, ExtremeBytesAreExact) {
   }
 }
 
+// Inputs that line up with one channel's weights reach the bounds of 16-bit sums, from both sides.
+TEST(CpuProducts, SumsNearSixteenBitsAreExact) {
+  for (int seed = 0; seed < 40 && !HasFailure(); ++seed) {
+    Case c(seed);
+    Random& random = c.random;
+    const int64_t rows = random.integer(6, 30), depth = random.pick({32, 48, 80}), columns = 100;
+    const int32_t zero = random.pick({0, 0, 30, 128, 255});
+    const int64_t size = random.pick({40, 64, 128}), level = 4096 / size;
+    const double loud = random.pick({0.0, 0.1, 0.1, 1.0});
+    std::vector<int64_t> w(columns * depth), x(rows * depth);
+    for (int64_t i = 0; i < std::ssize(w); ++i) {
+      const int64_t sign = i < depth ? 1 : i < 2 * depth ? -1 : random.pick({-1, 1});
+      w[i] = std::min<int64_t>(sign * size, 127);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t sign = random.pick({-1, 1}), like = zero ? random.integer(0, columns - 1) : 0;
+      const int64_t swing =
+          random.chance(loud) ? random.pick<int64_t>({level, level + 1, 255}) : level - 1;
+      for (int64_t k = 0; k < depth; ++k) {
+        const int64_t step = w[like * depth + k] * sign < 0 ? -swing : swing;
+        x[row * depth + k] = std::clamp<int64_t>(zero + step, 0, 255);
+      }
+    }
+    const Type input{{DType::kU8, 1, zero}, {rows, depth}};
+    const Value weights =
+        c.graph->add_constant(Tensor::from_integers({DType::kI8, {columns, depth}}, w));
+    c.graph->add_output(
+        emit(ops::MatMul{true, {}, DType::kI32}, {c.graph->add_input(input), weights}));
+    c.compare({Tensor::from_integers(input, x)});
+  }
+}
+
 TEST(CpuProducts, SumsPastInt32DoNotWrap) {
   Case c(0);
   const Type input{{DType::kU8, 1, 0}, {1, 2}};
@@ -221,6 +266,15 @@ TEST(CpuProducts, SumsPastInt32DoNotWrap) {
   c.graph->add_output(
       emit(ops::MatMul{true, {}, DType::kF32}, {c.graph->add_input(input), weights, bias}));
   c.compare({integers(input.element, input.shape, {255, 0})});
+}
+
+TEST(CpuProducts, ScaledSumsPastInt32Saturate) {
+  Case c(0);
+  const Type input{{DType::kU8, 1, 0}, {1, 1}};
+  const Value weights = c.graph->add_constant(integers({DType::kI8, 1, 0}, {2, 1}, {1, -1}));
+  c.graph->add_output(emit(ops::MatMul{true, {}, Element(DType::kU8, 1e-11F, 3)},
+                           {c.graph->add_input(input), weights}));
+  c.compare({integers(input.element, input.shape, {255})});
 }
 
 // Large enough to be split: along a row, by rows, and by channels.

@@ -1,6 +1,7 @@
 #include "backends/cpu/backend.h"
 
 #include "backends/cpu/operators.h"
+#include "backends/cpu/signedness.h"
 
 namespace twite {
 namespace cpu {
@@ -8,10 +9,11 @@ namespace {
 
 // The first that accepts a node runs it.
 constexpr const Operator* kOperators[] = {
-    &kDepthwiseConv, &kWinograd,     &kConv,      &kTransposedConv, &kMatMul,  &kUnary,
-    &kLookup,        &kQuantization, &kCast,      &kBinary,         &kPool,    &kReduce,
-    &kSoftmax,       &kArgReduce,    &kResample,  &kMovement,       &kCompare, &kMaskedFill,
-    &kAttention,     &kNormalize,    &kRecurrent, &kFourier,        &kGather,  &kScatter,
+    &kDepthwiseConv, &kWinograd,   &kByteWinograd, &kConv,        &kTransposedConv, &kMatMul,
+    &kUnary,         &kLookup,     &kQuantization, &kCast,        &kBinary,         &kPool,
+    &kReduce,        &kSoftmax,    &kArgReduce,    &kArgOfResize, &kResample,       &kMovement,
+    &kCompare,       &kMaskedFill, &kAttention,    &kNormalize,   &kRecurrent,      &kFourier,
+    &kGather,        &kScatter,
 };
 
 const Operator* find_operator(const Node& node) {
@@ -26,6 +28,8 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(Isa isa) : isa_(isa) {}
 
   std::string_view name() const override { return "cpu"; }
+
+  void prepare(Graph& graph) const override { make_activations_unsigned(graph); }
 
   std::optional<std::string> validate(const Node& node) const override {
     if (find_operator(node)) return std::nullopt;

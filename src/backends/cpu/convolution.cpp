@@ -61,7 +61,7 @@ Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const
       packing_(*kernels_, elements, byte_input_.zero_point - byte_input_.base, shape_.outputs,
                shape_.taps() / (merges_taps() ? shape_.axes[2].size : 1),
                shape_.inputs * (merges_taps() ? shape_.axes[2].size : 1),
-               shape_.axes[1].output * shape_.axes[2].output == 1),
+               shape_.axes[1].output * shape_.axes[2].output == 1, narrow_),
       threads_(threads) {
   const DType output = elements.output.dtype();
   prototype_.kind = is_byte(output)         ? GemmOutput::kBytes
@@ -89,8 +89,7 @@ Convolution::ByteInput Convolution::byte_input(const Element& input) const {
     bytes.flip = 0x80;
     bytes.zero_point += is_signed ? 128 : -128;
   }
-  // Leaves room for one value down to -80, or two that add up to 96: about equally rare.
-  if (narrow_) bytes.base = static_cast<uint8_t>(std::clamp(bytes.zero_point - 80, 0, 127));
+  if (narrow_) bytes.base = Narrower::base_for(bytes.zero_point);
   return bytes;
 }
 
@@ -103,8 +102,12 @@ bool Convolution::can_read_in_place() const {
   const auto inside = [](const WindowAxis& axis) {
     return axis.before <= 0 && axis.position(axis.output - 1, axis.size - 1) < axis.input;
   };
-  return !narrow_ && element_size(kernels_->word) == input_size_ && byte_input_.flip == 0 &&
-         shape_.inputs * input_size_ % 4 == 0 &&
+  // Narrowing copies all that lies between a block's first input and its last.
+  const bool adjoins =
+      shape_.taps() * shape_.groups * shape_.axes[1].stride * shape_.axes[2].stride == 1 &&
+      shape_.axes[2].input == shape_.axes[2].output;
+  return (!narrow_ || adjoins) && element_size(kernels_->word) == input_size_ &&
+         byte_input_.flip == 0 && shape_.inputs * input_size_ % 4 == 0 &&
          std::all_of(shape_.axes.begin(), shape_.axes.end(), inside);
 }
 
@@ -173,15 +176,21 @@ void Convolution::lay_out_block() {
   // Kernels read past the staged input, by up to a vector, where their weights are zero.
   const size_t staged = checked_mul(depth.size, pitch_[0]) + kAlignment;
   const size_t pixels = pixel_offsets_.size(), vector = kernels_->lanes * 4;
-  reserve(!in_place_, staged);
-  scratch_.excess = reserve(narrow_, staged);
-  scratch_.excess_list =
-      reserve(narrow_, pixels * run_offsets_.size() * packing_.run_words() * sizeof(Excess));
-  scratch_.start_offsets = reserve(narrow_, pixels * sizeof(uint32_t));
-  scratch_.starts = reserve(narrow_, (1 + pixels) * kStartVectors * vector);
+  if (narrow_) {
+    narrower_.emplace(*narrow_, packing_, byte_input_.zero_point, pixels,
+                      input_bytes(block_rows_, block_columns_));
+  }
+  reserve(narrow_ || !in_place_, narrow_ ? narrower_->scratch_bytes() : staged);
   scratch_.input_sums = reserve(packing_.ones(), pixels * vector);
   scratch_.spill = reserve(shape_.outputs % kernels_->lanes != 0,
                            pixels * vector * packing_.panels().back().tile->vectors);
+}
+
+// From the first byte that the kernels read for a block to the last.
+int64_t Convolution::input_bytes(int64_t rows, int64_t columns) const {
+  const auto& [depth, height, width] = shape_.axes;
+  return (depth.size - 1) * pitch_[0] + (span(height, rows) - 1) * pitch_[1] +
+         span(width, columns) * pitch_[2];
 }
 
 // Stages `columns` pixels from column `first` of an input row, or of padding if `row` is null.
@@ -249,16 +258,9 @@ void Convolution::run_task(int64_t task, const KernelArgs& args, const std::byte
   gemm.pixels = block.rows * block.columns;
   gemm.run_offsets = run_offsets_.data();
   gemm.runs = std::ssize(run_offsets_);
-  if (narrow_) {
-    gemm.corrections = {reinterpret_cast<Excess*>(scratch + scratch_.excess_list), 0,
-                        reinterpret_cast<uint32_t*>(scratch + scratch_.start_offsets),
-                        scratch + scratch_.starts};
-    const int64_t staged = (depth.size - 1) * pitch_[0] +
-                           (span(height, block.rows) - 1) * pitch_[1] +
-                           span(width, block.columns) * pitch_[2];
-    const bool any = narrow_->narrow(scratch, scratch + scratch_.excess, staged, byte_input_.base);
-    narrow_->find_excess(gemm, any ? scratch + scratch_.excess : nullptr);
-  }
+  Narrowing narrowing;
+  if (narrower_)
+    narrower_->narrow(gemm, input_bytes(block.rows, block.columns), packed, scratch, narrowing);
   const auto multiply = [&](const Packing::Panel& panel, std::byte* output, int64_t stride) {
     gemm.panel = packed + panel.offset;
     gemm.output = output;

@@ -2,10 +2,12 @@
 // tap.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/narrower.h"
 #include "backends/cpu/packing.h"
 #include "twite/window.h"
 
@@ -60,6 +62,7 @@ class Convolution {
   bool can_read_in_place() const;
   void choose_blocks();
   void lay_out_block();
+  int64_t input_bytes(int64_t rows, int64_t columns) const;
   const std::byte* source_of(const Block& block, const std::byte* input, std::byte* staged) const;
   void stage_row(const std::byte* row, int64_t first, int64_t columns, std::byte* to) const;
   void run_task(int64_t task, const KernelArgs& args, const std::byte* packed,
@@ -79,9 +82,10 @@ class Convolution {
   int64_t slices_ = 1;              // Tasks that share the panels of one block.
   std::array<int64_t, 3> pitch_{};  // Bytes between the planes, rows and pixels that kernels read.
   std::vector<ptrdiff_t> pixel_offsets_, run_offsets_;
+  std::optional<Narrower> narrower_;
   // Where things are in each thread's scratch, after the staged input.
   struct {
-    size_t excess, excess_list, start_offsets, starts, input_sums, spill, end;
+    size_t input_sums, spill, end;
   } scratch_{};
 };
 

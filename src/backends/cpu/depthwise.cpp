@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "backends/cpu/elementwise.h"
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/packing.h"
@@ -209,7 +210,6 @@ class Depthwise {
     runs_ = layout.runs();
     weights_ = layout.pack(node, lowering.weights);
     bands_ = bands_of(height_, layout.pairs_rows() ? 2 : 1);
-    padding_row_ = Tensor::zeros({input, {width.input, channels_}});
     prototype_ = {
         .pixel_bytes = channels_ * (is_float_ ? 4 : 1),
         .input_width = width.input,
@@ -221,14 +221,17 @@ class Depthwise {
         .before = width.before,
         .float_range = float_range(clamp),
         .byte_range = is_float_ ? ByteRange{} : byte_range(node.result().element(), clamp),
-        .flip = static_cast<uint8_t>(input.dtype() == DType::kI8 ? 128 : 0),
-        .padding = static_cast<uint8_t>(input.zero_point())};
+        .padding = static_cast<uint8_t>(byte_operand(input).zero)};
+    padding_row_ = Tensor(Type{input, {width.input, channels_}});
+    std::memset(padding_row_.data, prototype_.padding, padding_row_.bytes().size());
+    if (input.dtype() == DType::kI8) flip_ = kernels<ConvertKernels>(isa).requantize;
     work_ = node.result().type().elements() * std::min<int64_t>(height_.size * width.size, 64);
     pointers_bytes_ = round_up(2 * height_.size * sizeof(void*), kAlignment);
     repeated_offset_ = pointers_bytes_ * lowering.threads;
     step.kernel = layout.name();
     step.scratch_bytes =
-        repeated_offset_ + (multiplier_ > 1 ? node.operand(0).type().bytes() * multiplier_ : 0);
+        repeated_offset_ +
+        (multiplier_ > 1 || flip_ ? node.operand(0).type().bytes() * multiplier_ : 0);
   }
 
   void operator()(const KernelArgs& args) const {
@@ -239,6 +242,11 @@ class Depthwise {
                                   reinterpret_cast<float*>(repeated))
                 : repeat_elements(input, input_elements_, multiplier_, repeated);
       input = repeated;
+    }
+    if (flip_) {
+      flip_({.input = {128, 0, 1}, .output = {0, 0, 255}}, input, args.scratch + repeated_offset_,
+            input_elements_ * multiplier_);
+      input = args.scratch + repeated_offset_;
     }
     const int64_t bands = std::ssize(bands_);
     parallel_ranges(
@@ -286,6 +294,7 @@ class Depthwise {
   WeightCache::Data weights_;
   std::vector<Band> bands_;
   Tensor padding_row_;
+  MapKernel flip_ = nullptr;  // Makes int8 input unsigned.
   DepthwiseTask prototype_{};
   int64_t work_ = 0;
   size_t pointers_bytes_ = 0, repeated_offset_ = 0;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "backends/cpu/elementwise.h"
 #include "backends/cpu/operators.h"
 #include "ops/quantized.h"
 #include "twite/ops/binary.h"
@@ -31,20 +32,20 @@ std::optional<Kind> kind_of(ops::Unary::Function function) {
 
 std::optional<Stage> binary_stage(const ops::Binary& op, const Node& node, Value x, Value y) {
   using enum ops::Binary::Function;
-  if (x.dtype() != y.dtype()) return std::nullopt;
-  if (x.dtype() == DType::kF32) {
+  if (x.dtype() == DType::kF32 && y.dtype() == DType::kF32) {
     if (op.function == kAdd) return Stage{Kind::kAdd, op.clamp.min, op.clamp.max};
     if (op.function == kMul) return Stage{Kind::kMul, op.clamp.min, op.clamp.max};
     if (op.function == kPrelu && node.operand(0) == x && op.clamp == Clamp{})
       return Stage{Kind::kPRelu};
-  } else if (is_byte(x.dtype()) && x.element().is_quantized() && op.function == kAdd) {
+  } else if (is_quantized_byte(x) && is_quantized_byte(y) && op.function == kAdd) {
     const Element& output = node.result().element();
-    return Stage{x.dtype() == DType::kI8 ? Kind::kAddInt8 : Kind::kAddUint8,
-                 rescale_multiplier(x.element(), output),
-                 rescale_multiplier(y.element(), output),
-                 x.element().zero_point(),
-                 y.element().zero_point(),
-                 byte_range(output, op.clamp)};
+    const auto scaled = [&](Value term) {
+      return byte_operand(term.element(), rescale_multiplier(term.element(), output));
+    };
+    return Stage{.kind = Kind::kAddBytes,
+                 .x_bytes = scaled(x),
+                 .y_bytes = scaled(y),
+                 .range = byte_range(output, op.clamp)};
   }
   return std::nullopt;
 }

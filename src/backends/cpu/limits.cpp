@@ -55,8 +55,10 @@ double tile_rate(const GemmKernels& kernels, ThreadPool& pool) {
     gemm.run_words = kRunWords;
     gemm.output = own + output;
     gemm.output_stride = row_bytes;
-    gemm.corrections.start_offsets = start_offsets.data();
-    gemm.corrections.starts = own + starts;
+    const Narrowing narrowing{.risky_count = Narrowing::kMany,
+                              .start_offsets = start_offsets.data(),
+                              .starts = own + starts};
+    gemm.narrowing = &narrowing;
     tile.run(gemm);
   });
 }

@@ -13,9 +13,9 @@ struct Operator {
 
 constexpr bool is_byte(DType dtype) { return dtype == DType::kI8 || dtype == DType::kU8; }
 
-extern const Operator kWinograd, kConv, kTransposedConv, kMatMul;
+extern const Operator kWinograd, kByteWinograd, kConv, kTransposedConv, kMatMul;
 extern const Operator kDepthwiseConv, kUnary, kLookup, kQuantization, kCast, kBinary;
-extern const Operator kPool, kReduce, kSoftmax, kArgReduce, kResample, kMovement;
+extern const Operator kPool, kReduce, kSoftmax, kArgReduce, kResample, kArgOfResize, kMovement;
 extern const Operator kCompare, kMaskedFill;
 extern const Operator kPairedProduct, kCompressedProduct;
 extern const Operator kAttention, kNormalize, kRecurrent, kFourier, kGather, kScatter;

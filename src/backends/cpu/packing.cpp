@@ -38,8 +38,10 @@ bool has_zero_points(const Element& weights) {
 }  // namespace
 
 Packing::Packing(const GemmKernels& kernels, Elements elements, int32_t input_zero,
-                 int64_t channels, int64_t runs, int64_t run_length, bool one_row)
+                 int64_t channels, int64_t runs, int64_t run_length, bool one_row,
+                 const NarrowGemmKernels* narrow)
     : kernels_(&kernels),
+      narrow_(narrow),
       elements_(std::move(elements)),
       input_zero_(input_zero),
       runs_(runs),
@@ -63,13 +65,31 @@ Packing::Packing(const GemmKernels& kernels, Elements elements, int32_t input_ze
     panels_.push_back(
         place(wide ? kernels.one_row : kernels.tiles[vectors - 1], first, channels - first));
   }
+  // Testing groups costs a pass over the input, which few channels do not repay.
+  if (narrow && !one_row && run_words_ % kGroupWords == 0 && words() > kGroupWords &&
+      channels >= 2 * kernels.best_vectors * kernels.lanes) {
+    limits_offset_ = bytes_;
+    bytes_ +=
+        round_up(static_cast<size_t>(runs * round_up(run_words_, kernels.lanes) * 4), kAlignment);
+  }
+}
+
+void Packing::finish(std::byte* packed) const {
+  if (!limits_offset_) return;
+  auto* const limits = reinterpret_cast<int32_t*>(packed + limits_offset_);
+  std::fill_n(limits, (bytes_ - limits_offset_) / 4, INT32_MAX);
+  for (const Panel& panel : panels_) {
+    if (panel.tile->vectors != kernels_->best_vectors) continue;
+    narrow_->limit(packed + panel.offset, runs_, run_words_, static_cast<uint8_t>(input_zero_),
+                   limits);
+  }
 }
 
 Digest Packing::digest(const Digest& contents) const {
   const std::string layout =
-      formatted("panels {} {} {} {} {} {} {} {}", static_cast<int>(kernels_->word), kernels_->lanes,
-                panels_.front().tile->vectors, runs_, run_length_, input_zero_, elements_.input,
-                elements_.output);
+      formatted("panels {} {} {} {} {} {} {} {} {}", bytes_, static_cast<int>(kernels_->word),
+                kernels_->lanes, panels_.front().tile->vectors, runs_, run_length_, input_zero_,
+                elements_.input, elements_.output);
   return contents.with(layout);
 }
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "backends/cpu/kernels/gemm.h"
+#include "backends/cpu/kernels/gemm_narrow.h"
 #include "twite/digest.h"
 #include "twite/type.h"
 
@@ -34,12 +34,15 @@ class Packing {
   // Depth is `runs` stretches of `run_length` elements, each of which is padded to whole words.
   // `input_zero` is the zero point of the bytes that quads are made of.
   Packing(const GemmKernels& kernels, Elements elements, int32_t input_zero, int64_t channels,
-          int64_t runs, int64_t run_length, bool one_row);
+          int64_t runs, int64_t run_length, bool one_row,
+          const NarrowGemmKernels* narrow = nullptr);
 
   const std::vector<Panel>& panels() const { return panels_; }
   size_t bytes() const { return bytes_; }
   int64_t run_words() const { return run_words_; }
-  Digest digest(const Digest& contents) const;  // Given that of the weights and bias.
+  int64_t words() const { return runs_ * run_words_; }
+  size_t limits_offset() const { return limits_offset_; }  // Of Narrowing::limits, or zero.
+  Digest digest(const Digest& contents) const;             // Given that of the weights and bias.
 
   // Weights with zero points need each pixel's sum of inputs when they are packed as quads. The
   // kernels compute it from this panel of ones.
@@ -47,6 +50,7 @@ class Packing {
 
   // Writes one panel of a packed matrix; the first brings the ones with it. Allocates nothing.
   void pack(const WeightMatrix& matrix, const Panel& panel, std::byte* packed) const;
+  void finish(std::byte* packed) const;  // After all the panels of a matrix.
 
  private:
   template <class T, int kPerWord, class Convert>
@@ -56,12 +60,13 @@ class Packing {
   void pack_integers(const WeightMatrix& matrix, const Panel& panel, std::byte* header) const;
 
   const GemmKernels* kernels_;
+  const NarrowGemmKernels* narrow_;
   Elements elements_;
   int32_t input_zero_;
   int64_t runs_, run_length_, run_words_;
   std::vector<Panel> panels_;
   Panel ones_{};
-  size_t bytes_ = 0;
+  size_t limits_offset_ = 0, bytes_ = 0;
 };
 
 // The bytes of one element of input, as the kernels read it.

@@ -60,6 +60,7 @@ void pack(const Convolution& convolution, int64_t sets, bool depth_first, int64_
         bias ? static_cast<const std::byte*>(bias) + channel * 4 : nullptr, channel};
     packing.pack(matrix, packing.panels()[task % panels], packed + index * packing.bytes());
   });
+  for (int64_t i = 0; i < sets * shape.groups; ++i) packing.finish(packed + i * packing.bytes());
 }
 
 constexpr auto kInTurn = [](int64_t count, const auto& body) {

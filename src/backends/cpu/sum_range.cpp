@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/quantized.h"
+
 namespace twite::cpu {
 
 bool sums_fit_int32(const Node& node, int channel_axis) {
@@ -11,9 +13,20 @@ bool sums_fit_int32(const Node& node, int channel_axis) {
   std::vector<int64_t> highs =
       bias ? to_integers(bias.constant()->load()) : std::vector<int64_t>(channels);
   std::vector<int64_t> lows = highs;
+  const Element &input = node.operand(0).element(), &output = node.result().element();
+  const Quantization* quantization = weights.element().quantization();
+  const float largest_scale =
+      quantization ? *std::max_element(quantization->scales.begin(), quantization->scales.end())
+                   : 1;
+  const bool grows = output.is_quantized() && 2 * input.scale() * largest_scale >= output.scale();
   const auto fits = [&](int64_t margin) {
-    return *std::min_element(lows.begin(), lows.end()) - margin >= INT32_MIN &&
-           *std::max_element(highs.begin(), highs.end()) + margin <= INT32_MAX;
+    for (int64_t c = 0; c < channels; ++c) {
+      const int64_t low = lows[c] - margin, high = highs[c] + margin;
+      if (low < INT32_MIN || high > INT32_MAX) return false;
+      const float multiplier = grows ? product_multiplier(input, weights.element(), c, output) : 0;
+      if (!(static_cast<float>(std::max(-low, high)) * multiplier < 0x1p31F)) return false;
+    }
+    return true;
   };
   const int64_t inner = weights.shape().slice(channel_axis + 1).product();
   const int64_t depth = channel_axis == weights.rank() - 1 ? weights.dim(-2) : inner;
@@ -21,7 +34,6 @@ bool sums_fit_int32(const Node& node, int channel_axis) {
   if (!weights.constant()) return false;
 
   // A dead channel can have a bias near the limit, so go by the weights themselves.
-  const Element& input = node.operand(0).element();
   const int64_t least = lowest(input.dtype()) - input.zero_point(), most = least + 255;
   const std::vector<int64_t> values = to_integers(weights.constant()->load());
   for (int64_t i = 0; i < std::ssize(values); ++i) {

@@ -5,7 +5,8 @@
 namespace twite::cpu {
 
 // Whether no input can take a sum of this convolution or matrix product of bytes, bias included,
-// out of the range of the kernels' int32. `channel_axis` is that of the outputs in the weights.
+// out of the range of the kernels' int32, before or after it is scaled for a quantized output.
+// `channel_axis` is that of the outputs in the weights.
 bool sums_fit_int32(const Node& node, int channel_axis = 0);
 
 }  // namespace twite::cpu

@@ -19,8 +19,7 @@ struct DepthwiseTask {
   ptrdiff_t first_channel, channels;
   FloatRange float_range;
   ByteRange byte_range;
-  uint8_t flip;     // XOR with it makes an input byte unsigned.
-  uint8_t padding;  // The input's zero point, as stored.
+  uint8_t padding;  // The zero point of input bytes, which are unsigned.
 };
 
 using DepthwiseKernel = void (*)(const DepthwiseTask&);

@@ -3,7 +3,7 @@
 namespace twite::cpu {
 namespace {
 
-// Inputs are made unsigned, and their zero point is left to the bias.
+// Inputs are unsigned, and their zero point is left to the bias.
 template <Word kWordKind, int kGroupVectors>
 class IntegerMath {
  public:
@@ -15,13 +15,11 @@ class IntegerMath {
   static constexpr int kRowsPerWord = kWord == Word::kQuad ? 4 : 2;
 
   TWITE_INLINE explicit IntegerMath(const DepthwiseTask& task)
-      : quantize_(task.byte_range),
-        flip_(splat(task.flip)),
-        padding_(static_cast<uint8_t>(task.padding ^ task.flip)) {}
+      : quantize_(task.byte_range), padding_(task.padding) {}
 
   TWITE_INLINE U8 input(const std::byte* from) const {
-    if constexpr (kVectors == 4) return load<U8>(from) ^ flip_;
-    return load_for_zips<kVectors>(from) ^ flip_;
+    if constexpr (kVectors == 4) return load<U8>(from);
+    return load_for_zips<kVectors>(from);
   }
   TWITE_INLINE U8 padding() const { return splat(padding_); }
 
@@ -41,7 +39,7 @@ class IntegerMath {
   // The low half of each word is an input; the high half meets a zero weight.
   TWITE_INLINE I32 single(const std::byte* from, ptrdiff_t count) const {
     const auto* bytes = reinterpret_cast<const uint8_t*>(from);
-    return load_first_as_i32(bytes, count) ^ (I32(flip_) & 255);
+    return load_first_as_i32(bytes, count);
   }
   TWITE_INLINE I32 single_padding() const { return splat<int32_t>(padding_); }
 
@@ -65,8 +63,7 @@ class IntegerMath {
   }
 
  private:
-  Quantizer quantize_;
-  U8 flip_;
+  SumQuantizer quantize_;
   uint8_t padding_;
 };
 

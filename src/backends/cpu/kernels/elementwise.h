@@ -7,13 +7,6 @@
 
 namespace twite::cpu {
 
-// Its scaled value is ((byte XOR flip) - zero) * multiplier, where the first term is unsigned.
-struct ByteOperand {
-  uint8_t flip;
-  int32_t zero;
-  float multiplier;
-};
-
 struct MapParameters {
   float alpha, beta;
   ByteOperand input;

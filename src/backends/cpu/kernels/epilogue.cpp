@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/epilogue.h"
 
+#include "backends/cpu/simd/dequantize.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/quantize.h"
 
@@ -38,17 +39,13 @@ void unary(const OutputBlock& block, F f) {
   binary<float>(block, block.output, block.stride, [f](F32 x, F32) { return f(x); });
 }
 
-template <class T>
-void add_quantized(const Stage& stage, const OutputBlock& block) {
+void add_bytes(const Stage& stage, const OutputBlock& block) {
   const Quantizer quantize(stage.range);
-  const F32 a = splat(stage.a), b = splat(stage.b);
-  const I32 x_zero = splat(stage.x_zero), y_zero = splat(stage.y_zero);
-  binary<T>(block, stage.y, stage.y_stride, [=](Vector<T> x, Vector<T> y) TWITE_INLINE_LAMBDA {
-    const auto sum = [&](int i) {
-      return to_float(load_as_i32(reinterpret_cast<const T*>(&x) + i * kLanes) - x_zero) * a +
-             to_float(load_as_i32(reinterpret_cast<const T*>(&y) + i * kLanes) - y_zero) * b;
-    };
-    return quantize(sum(0), sum(1), sum(2), sum(3));
+  const Centred left(stage.x_bytes), right(stage.y_bytes);
+  const float a = stage.x_bytes.multiplier, b = stage.y_bytes.multiplier;
+  binary<uint8_t>(block, stage.y, stage.y_stride, [=](U8 x, U8 y) TWITE_INLINE_LAMBDA {
+    const auto sum = [&](int q) TWITE_INLINE_LAMBDA { return left(x, q) * a + right(y, q) * b; };
+    return quantize.by_block(sum(0), sum(1), sum(2), sum(3));
   });
 }
 
@@ -81,10 +78,8 @@ void apply(const Stage& stage, const OutputBlock& block) {
       return unary(block, [](F32 x) { return gelu(x); });
     case kGeluTanh:
       return unary(block, [](F32 x) { return gelu_tanh(x); });
-    case kAddInt8:
-      return add_quantized<int8_t>(stage, block);
-    case kAddUint8:
-      return add_quantized<uint8_t>(stage, block);
+    case kAddBytes:
+      return add_bytes(stage, block);
     case kLookup:
       return binary<uint8_t>(block, block.output, block.stride,
                              [table = static_cast<const uint8_t*>(stage.y)](U8 x, U8)

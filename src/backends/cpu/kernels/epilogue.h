@@ -20,6 +20,13 @@ struct ByteRange {
   int32_t zero_point, low, high;
 };
 
+// Its scaled value is ((byte XOR flip) - zero) * multiplier, where the first term is unsigned.
+struct ByteOperand {
+  uint8_t flip;
+  int32_t zero;
+  float multiplier;
+};
+
 // One element-wise function of the output x and, for some, an operand y.
 struct Stage {
   enum class Kind : uint8_t {
@@ -37,14 +44,13 @@ struct Stage {
     kGelu,
     kGeluTanh,
     // On bytes.
-    kAddInt8,   // (x - x_zero) a + (y - y_zero) b, quantized to `range`
-    kAddUint8,  // likewise
+    kAddBytes,  // the sum of the two scaled values, quantized to `range`
     kLookup,    // y is a table of 256 bytes
   };
 
   Kind kind;
   float a = 0, b = 0;
-  int32_t x_zero = 0, y_zero = 0;
+  ByteOperand x_bytes{}, y_bytes{};
   ByteRange range{};
   const void* y = nullptr;  // At pixel 0 and channel 0 of the whole output.
   ptrdiff_t y_stride = 0;   // Elements between pixels; 0 for one value per channel.

@@ -19,22 +19,7 @@ enum class GemmOutput : uint8_t { kFloat, kInt32, kBytes };
 // which a float panel has only the bias, then one row for each word of depth.
 enum PanelRow { kBiasRow, kMultiplierRow, kZeroPointRow, kIntegerHeaderRows };
 
-// A word of input that did not fit the narrow kernels (see NarrowGemmKernels).
-struct Excess {
-  uint32_t above, below;  // By how much each of its bytes.
-  int32_t same_pixel;     // All ones if the entry before is of the same pixel.
-  uint32_t word;          // Its row of weights.
-  uint32_t start;         // As in Corrections::start_offsets.
-};
-
-// Each pixel's sums start at starts + start_offsets[pixel]: the bias, plus what its excess adds.
-struct Corrections {
-  Excess* excess;
-  ptrdiff_t count;
-  uint32_t* start_offsets;
-  std::byte* starts;  // kStartVectors for the bias, and as many for each pixel.
-};
-constexpr int kStartVectors = 8;
+struct Narrowing;
 
 // Some pixels times one panel. A pixel's inputs are `runs` stretches of `run_words`, which start at
 // input + pixel_offsets[pixel] + run_offsets[run], so a convolution needs no matrix of patches.
@@ -52,7 +37,7 @@ struct GemmTask {
   GemmOutput kind;
   FloatRange float_range;
   ByteRange byte_range;
-  Corrections corrections;
+  const Narrowing* narrowing;  // For the kernels of gemm_narrow.h.
 };
 
 struct GemmTile {
@@ -84,17 +69,5 @@ struct GemmKernels {
 
 struct FloatGemmKernels : GemmKernels {};
 struct IntegerGemmKernels : GemmKernels, UsesDotProducts {};
-
-// Quads without VNNI. x86 can multiply bytes a third faster than int16, but saturates the sum of
-// each two products. That cannot happen while the two inputs add up to at most 256, as nearly all
-// do once a base is taken off. The few that do not are cut down, and their excess is multiplied
-// separately, so results stay exact. Other CPUs leave the table empty.
-struct NarrowGemmKernels : GemmKernels {
-  // Splits each unsigned byte into `base` (at most 127), a narrow byte left in its place, and a
-  // signed excess. Works in whole vectors, and returns whether there is any excess.
-  bool (*narrow)(std::byte* bytes, std::byte* excess, ptrdiff_t count, uint8_t base);
-  // Fills in the task's corrections from `excess`, which is laid out like its input, or is null.
-  void (*find_excess)(GemmTask&, const std::byte* excess);
-};
 
 }  // namespace twite::cpu

@@ -49,7 +49,7 @@ struct IntegerMath : FromBias {
 
     // Four vectors of sums make one of bytes: kAcross from each of kDown rows.
     constexpr int kAcross = kVectors < 4 ? kVectors : 4, kDown = 4 / kAcross;
-    const Quantizer quantize(task.byte_range);
+    const SumQuantizer quantize(task.byte_range);
     const ptrdiff_t stride = task.output_stride;
     std::byte* const output = task.output + first * stride;
     TWITE_FOR_TILE(r, v) {

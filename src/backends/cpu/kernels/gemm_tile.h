@@ -13,11 +13,30 @@ inline namespace TWITE_ISA_NAMESPACE {
 
 // The usual start of a pixel's sums.
 struct FromBias {
-  template <int kVectors>
-  TWITE_INLINE static void prepare(const GemmTask&) {}
   TWITE_INLINE static const std::byte* start(const GemmTask& task, ptrdiff_t /*pixel*/) {
     return task.panel;
   }
+};
+
+// Weights stream in faster than the hardware prefetches them, so between them the tiles of one
+// panel fetch the next. Nothing is read through this address, which may lie past the weights.
+class NextPanel {
+ public:
+  // For tiles of this size, from pixel `first`.
+  TWITE_INLINE NextPanel(const GemmTask& task, int rows, int vectors, ptrdiff_t first)
+      : step_((static_cast<uint32_t>(vectors * kBytes * rows) - 1) /
+                  static_cast<uint32_t>(task.pixels) +
+              1),
+        ahead_(reinterpret_cast<uintptr_t>(task.panel) +
+               task.runs * task.run_words * (vectors * kBytes + first * step_ / rows)) {}
+
+  // Once for each word of each tile.
+  TWITE_INLINE void prefetch() {
+    __builtin_prefetch(reinterpret_cast<void*>(ahead_ += step_), 0, 2);
+  }
+
+ private:
+  uintptr_t step_, ahead_;
 };
 
 // `tiles` tiles of kRows pixels by kVectors vectors of channels, from pixel `first`.
@@ -26,14 +45,7 @@ void run_tiles(const GemmTask& shared, ptrdiff_t first, ptrdiff_t tiles) {
   const typename Math::Task task = shared;
   using Sum = typename Math::Sum;
   constexpr ptrdiff_t kRowBytes = kVectors * kBytes;
-  // Floats stream in faster than the hardware prefetches them, so between them the tiles of one
-  // panel fetch the next. Nothing is read through this address, which may lie past the weights.
-  constexpr bool kPrefetches = Math::kWord == Word::kFloat && kRows > 1;
-  const ptrdiff_t depth = task.runs * task.run_words;
-  const auto pixels = static_cast<uint32_t>(task.pixels);
-  const uintptr_t step = (uint32_t{kRowBytes * kRows} + pixels - 1) / pixels;
-  uintptr_t ahead =
-      reinterpret_cast<uintptr_t>(task.panel) + depth * (kRowBytes + first * step / kRows);
+  NextPanel next_panel(task, kRows, kVectors, first);
   for (; tiles > 0; --tiles, first += kRows) {
     Sum sums[kRows][kVectors];
     const std::byte* pixel[kRows];
@@ -55,7 +67,7 @@ void run_tiles(const GemmTask& shared, ptrdiff_t first, ptrdiff_t tiles) {
               Math::add(sums[r][v], x, w[v]);
         }
         weights += kRowBytes;
-        if constexpr (kPrefetches) __builtin_prefetch(reinterpret_cast<void*>(ahead += step), 0, 2);
+        if constexpr (kRows > 1) next_panel.prefetch();
       } while ((k += 4) != end);
     } while (++run != task.run_offsets + task.runs);
     Math::finish(sums, task, first);
@@ -72,7 +84,6 @@ TWITE_INLINE void run_tiles_of_height(ptrdiff_t rows, const GemmTask& task, ptrd
 // Shares the pixels evenly among the fewest tiles: a short last tile would wait on its own sums.
 template <class Math, int kRows, int kVectors>
 void run_panel(const GemmTask& task) {
-  Math::template prepare<kVectors>(task);
   const ptrdiff_t tiles = (task.pixels + kRows - 1) / kRows;
   const ptrdiff_t rows = task.pixels / tiles, taller = task.pixels % tiles;
   if (taller) run_tiles_of_height<Math, kRows, kVectors>(rows + 1, task, 0, taller);

@@ -94,11 +94,72 @@ void blend_to_bytes(const BlendTask& task, const ByteRange& range) {
   task.taps == 2 ? blend_bytes<2>(task, range) : blend_bytes<0>(task, range);
 }
 
+// A channel that may win somewhere in a cell. Its corners are negated if the smallest wins.
+struct Contender {
+  float corners[4];
+  int32_t rank;  // The highest wins a tie.
+};
+
+// A blend lies between its corners, so a channel whose best corner is two below another's worst
+// loses everywhere, however they round. Most cells are left with one or two.
+int find_contenders(const ArgCell& cell, Contender* contenders) {
+  const int flip = cell.options.flip, sign = cell.options.largest ? 1 : -1;
+  const auto score = [&](int corner, ptrdiff_t c) {
+    return sign * ((cell.corners[corner][c] ^ flip) - flip);
+  };
+  int bests[ArgCell::kMaxChannels], floor = -256, count = 0;
+  for (ptrdiff_t c = 0; c < cell.channels; ++c) {
+    bests[c] = max(max(score(0, c), score(1, c)), max(score(2, c), score(3, c)));
+    floor = max(floor, min(min(score(0, c), score(1, c)), min(score(2, c), score(3, c))));
+  }
+  for (int c = 0; c < cell.channels; ++c) {
+    if (bests[c] < floor - 1) continue;
+    for (int i = 0; i < 4; ++i) contenders[count].corners[i] = static_cast<float>(score(i, c));
+    contenders[count++].rank = cell.options.last_of_ties ? c : c ^ 255;
+  }
+  return count;
+}
+
+void arg_of_blends(const ArgCell& shared) {
+  const ArgCell cell = shared;
+  Contender contenders[ArgCell::kMaxChannels];
+  F32 tops[ArgCell::kMaxChannels], bottoms[ArgCell::kMaxChannels];
+  const int count = find_contenders(cell, contenders);
+  for (ptrdiff_t x = 0; x < cell.columns.count; x += kLanes) {
+    const ptrdiff_t n = cell.columns.count - x;
+    const F32 left = load_first(cell.columns.first + x, n),
+              right = load_first(cell.columns.second + x, n);
+    for (int i = 0; i < count; ++i) {
+      tops[i] = left * contenders[i].corners[0] + right * contenders[i].corners[1];
+      bottoms[i] = left * contenders[i].corners[2] + right * contenders[i].corners[3];
+    }
+    for (ptrdiff_t y = 0; y < cell.rows.count; ++y) {
+      const float above = cell.rows.first[y], below = cell.rows.second[y];
+      I32 best = splat(INT32_MIN);
+      for (int i = 0; i < count; ++i) {
+        const I32 blend = round_to_int(tops[i] * above + bottoms[i] * below);
+        best = max(best, blend * 256 + contenders[i].rank);
+      }
+      const I32 winners = (cell.options.last_of_ties ? best : ~best) & 255;
+      std::byte* const row = cell.output + y * cell.output_stride;
+      if (!cell.options.wide) {
+        store_first(reinterpret_cast<int32_t*>(row) + x, winners, n);
+        continue;
+      }
+      const auto wide = __builtin_convertvector(winners, Vector<int64_t, kLanes>);
+      TWITE_UNROLL for (int i = 0; i < kLanes; i += kLanes / 2) {
+        const auto half = load<Vector<int64_t>>(reinterpret_cast<const int64_t*>(&wide) + i);
+        if (i < n) store_first(reinterpret_cast<int64_t*>(row) + x + i, half, n - i);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 template <>
 const ResizeKernels& table<ResizeKernels, kIsa>() {
-  static constexpr ResizeKernels kTable{blend, blend_to_bytes};
+  static constexpr ResizeKernels kTable{blend, blend_to_bytes, arg_of_blends};
   return kTable;
 }
 

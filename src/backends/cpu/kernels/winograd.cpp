@@ -1,14 +1,9 @@
 #include "backends/cpu/kernels/winograd.h"
 
-#include "backends/cpu/simd/vector.h"
+#include "backends/cpu/kernels/winograd_tile.h"
 
 namespace twite::cpu {
 namespace {
-
-template <int kSize>
-struct Line {
-  F32 at[kSize];
-};
 
 TWITE_INLINE F32 plus(F32 sum, float factor, F32 x) { return fma(splat(factor), x, sum); }
 
@@ -21,12 +16,8 @@ struct Filter<2> {
   TWITE_INLINE static Line<4> weights(const F32* g) {
     return {g[0], (g[0] + g[2] + g[1]) * 0.5f, (g[0] + g[2] - g[1]) * 0.5f, g[2]};
   }
-  TWITE_INLINE static Line<4> input(const F32* d) {
-    return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};
-  }
-  TWITE_INLINE static Line<2> output(const F32* m) {
-    return {m[0] + m[1] + m[2], m[1] - m[2] - m[3]};
-  }
+  TWITE_INLINE static Line<4> input(const F32* d) { return inputs_of_two(d); }
+  TWITE_INLINE static Line<2> output(const F32* m) { return outputs_of_two(m); }
 };
 
 template <>
@@ -52,22 +43,6 @@ struct Filter<4> {
             plus(odd_1, 8, odd_2) + m[5]};
   }
 };
-
-// Applies kLine down the columns of the square that get(y, x) reads, and then along its rows.
-template <int kIn, int kOut, auto kLine, class Get, class Put>
-TWITE_INLINE void transform(Get get, Put put) {
-  F32 rows[kOut][kIn];
-  TWITE_UNROLL for (int x = 0; x < kIn; ++x) {
-    F32 column[kIn];
-    TWITE_UNROLL for (int y = 0; y < kIn; ++y) column[y] = get(y, x);
-    const Line<kOut> line = kLine(column);
-    TWITE_UNROLL for (int y = 0; y < kOut; ++y) rows[y][x] = line.at[y];
-  }
-  TWITE_UNROLL for (int y = 0; y < kOut; ++y) {
-    const Line<kOut> line = kLine(rows[y]);
-    TWITE_UNROLL for (int x = 0; x < kOut; ++x) put(y, x, line.at[x]);
-  }
-}
 
 template <int kTile, int kSide = kTile + 2>
 void transform_weights(const float* rows, ptrdiff_t depth, Transformed to) {

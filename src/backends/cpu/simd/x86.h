@@ -35,7 +35,21 @@ TWITE_INLINE U8 load_for_zips(const void* from) {
   return order_packed(U8(kQuarters == 1 ? _mm512_castsi128_si512(load<__m128i>(from))
                                         : _mm512_castsi256_si512(load<__m256i>(from))));
 }
-TWITE_INLINE Bits repeat_block(const void* p) { return _mm512_broadcast_i32x4(load<__m128i>(p)); }
+
+// Permutes fetch two entries at a time, for the even bytes and for the odd ones.
+TWITE_INLINE U8 lookup(const uint8_t* table, U8 indices) {
+  const auto fetch = [table](U16 pairs) TWITE_INLINE_LAMBDA {
+    const auto from = [=](const uint8_t* half) TWITE_INLINE_LAMBDA {
+      return U16(_mm512_permutex2var_epi16(load<Bits>(half), Bits(pairs), load<Bits>(half + 64)));
+    };
+    return (pairs & 64) != 0 ? from(table + 128) : from(table);
+  };
+  const U16 even = fetch(U16(indices) >> 1), odd = fetch(U16(indices) >> 9);
+  constexpr __mmask64 kOddBytes = 0xAAAA'AAAA'AAAA'AAAA;
+  const U8 first = U8(_mm512_mask_blend_epi8(kOddBytes, Bits(even), Bits(odd << 8)));
+  const U8 second = U8(_mm512_mask_blend_epi8(kOddBytes, Bits(even >> 8), Bits(odd)));
+  return (indices & 1) != 0 ? second : first;
+}
 #else
 #define TWITE_MM(name) _mm256_##name
 using Bits = __m256i;
@@ -46,6 +60,12 @@ TWITE_INLINE V load_bytes(const void* from, size_t bytes) {
   if (bytes % 4 == 0) {
     const I32 mask = I32{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int32_t>(bytes);
     return V(_mm256_maskload_epi32(static_cast<const int*>(from), Bits(mask)));
+  }
+  if (bytes > 16) {  // Put together in memory, it would be slow to load.
+    const Vector<uint8_t, 16> order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const auto last = load<__m128i>(static_cast<const char*>(from) + bytes - 16);
+    const auto moved = __m128i(order + static_cast<uint8_t>(0x70 + 32 - bytes));
+    return V(_mm256_set_m128i(_mm_shuffle_epi8(last, moved), load<__m128i>(from)));
   }
   V v{};
   copy_short(&v, from, bytes);
@@ -66,8 +86,23 @@ TWITE_INLINE U8 load_for_zips(const void* from) {
                                     : _mm256_broadcastsi128_si256(load<__m128i>(from));
   return U8(_mm256_permutevar_ps(__m256(twice), Bits(I32{0, 2, 0, 2, 1, 3, 1, 3})));
 }
-TWITE_INLINE Bits repeat_block(const void* p) {
-  return _mm256_broadcastsi128_si256(load<__m128i>(p));
+
+// A shuffle reads 16 entries by the low four bits, and gives zero if the top bit is set.
+TWITE_INLINE U8 lookup(const uint8_t* table, U8 indices) {
+  const auto from = [table](int first, U8 at) TWITE_INLINE_LAMBDA {
+    return U8(
+        _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(table + first)), Bits(at)));
+  };
+  U8 found[8];
+  TWITE_UNROLL for (int i = 0; i < 8; ++i) {
+    found[i] = from(16 * i, indices) | from(128 + 16 * i, indices ^ 128);
+  }
+  TWITE_UNROLL for (int half = 4; half > 0; half /= 2) {
+    indices += indices;
+    TWITE_UNROLL for (int i = 0; i < half; ++i) found[i] =
+        I8(indices) < 0 ? found[i + half] : found[i];
+  }
+  return found[0];
 }
 #endif
 
@@ -125,21 +160,6 @@ TWITE_INLINE U8 zip_low(U8 a, U8 b) { return U8(TWITE_MM(unpacklo_epi8)(Bits(a),
 TWITE_INLINE U8 zip_high(U8 a, U8 b) { return U8(TWITE_MM(unpackhi_epi8)(Bits(a), Bits(b))); }
 TWITE_INLINE I16 zip_low(I16 a, I16 b) { return I16(TWITE_MM(unpacklo_epi16)(Bits(a), Bits(b))); }
 TWITE_INLINE I16 zip_high(I16 a, I16 b) { return I16(TWITE_MM(unpackhi_epi16)(Bits(a), Bits(b))); }
-
-// A shuffle reads 16 entries by the low four bits, and gives zero if the top bit is set.
-TWITE_INLINE U8 lookup(const uint8_t* table, U8 indices) {
-  U8 found[8];
-  TWITE_UNROLL for (int i = 0; i < 8; ++i) {
-    found[i] = U8(TWITE_MM(shuffle_epi8)(repeat_block(table + 16 * i), Bits(indices))) |
-               U8(TWITE_MM(shuffle_epi8)(repeat_block(table + 128 + 16 * i), Bits(indices ^ 128)));
-  }
-  TWITE_UNROLL for (int half = 4; half > 0; half /= 2) {
-    indices += indices;
-    TWITE_UNROLL for (int i = 0; i < half; ++i) found[i] =
-        I8(indices) < 0 ? found[i + half] : found[i];
-  }
-  return found[0];
-}
 
 }  // namespace TWITE_ISA_NAMESPACE
 }  // namespace twite::cpu
