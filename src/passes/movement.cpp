@@ -36,6 +36,26 @@ Value gather_to_slice(Match& m, Value data, Value indices) {
   return reshape(slice(data, axis, index < 0 ? index + size : index, 1), m.root().shape());
 }
 
+// Only the rows that a run asks for are widened, so an embedding table stays as small as its file.
+Value gather_quantized(Match& m, const Constant& table, Value indices) {
+  if (!table.derivation() || !table.derivation()->op.as<Dequantize>()) return {};
+  Graph& graph = indices.graph();
+  const Gather& op = m.op<Gather>();
+  const Value stored = graph.add_constant(table.derivation()->operands[0]);
+  if (!is_8_bit(stored)) return {};
+  if (!is_per_axis(stored)) return dequantize(emit(op, {stored, indices}));
+  const Quantization& q = *stored.element().quantization();
+  if (q.axis != 0 || op.axis != 0) return m.decline("the scales do not follow the rows");
+  const auto per_row = [&](const auto& numbers) {
+    const Type type{DType::kF32, Shape::filled(stored.rank(), 1).with(0, stored.dim(0))};
+    const std::vector<double> reals(numbers.begin(), numbers.end());
+    return emit(op, {graph.add_constant(Tensor::from_reals(type, reals)), indices});
+  };
+  const Value rows = cast(emit(op, {bitcast(stored, stored.dtype()), indices}), DType::kF32);
+  const Value centred = rows - per_row(q.zero_points);
+  return centred * per_row(q.scales);
+}
+
 // Whatever transposing is left keeps the last axis, so it copies whole rows.
 Value absorb_transpose(Match& m, Value x, Dims order) {
   const int last = order.size() - 1;
@@ -135,6 +155,7 @@ Rules movement_rules() {
   const Pattern uniform = x.where([](Value v) { return !is_per_axis(v); });
   const Pattern filled = x.where([](Value v) { return v.type().elements() > 0; });
   const Pattern index = Pattern::constant().where([](Value v) { return v.type().elements() == 1; });
+  const Pattern table = Pattern::constant();
   const Pattern inner_transpose = op<Transpose>(x).shared();
   const Pattern inner_slice = op<Slice>(filled).shared();
   const Pattern only_transpose = op<Transpose>(x);
@@ -157,6 +178,8 @@ Rules movement_rules() {
                  }),
       exact_rule("gather-to-slice", op<Gather>(uniform, index),
                  [=](Match& m) { return gather_to_slice(m, m[x], m[index]); }),
+      rule("gather-quantized", op<Gather>(table, x),
+           [=](Match& m) { return gather_quantized(m, *m[table].constant(), m[x]); }),
       exact_rule("transpose-into-matmul", op<MatMul>(Pattern(), only_transpose),
                  [=](Match& m) {
                    return absorb_transpose(m, m[x], m.op<Transpose>(only_transpose).order);

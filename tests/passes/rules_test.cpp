@@ -53,6 +53,11 @@ Value keras_norm(Optimizer& o, Value x) {
   return x * factor + (o.constant({4}) - mean(x) * factor);
 }
 
+// Looks up the first of its rows, or the second.
+Value embedded(Value table, Value x) {
+  return emit(Gather{}, {table, cast(is(Compare::Relation::kLess, x), kI32)});
+}
+
 // Three heads of 9 queries and 7 keys; `edit` gets the scores and gives the weights.
 Value attended(Optimizer& o, const std::function<Value(Value)>& edit, int64_t queries = 9) {
   const auto heads = [&](int64_t count) { return move_axis(o.input({2, count, 3, 4}), 2, 1); };
@@ -149,6 +154,10 @@ const Case kRewrites[] = {
     {"fuse-attention", "attention", GRAPH(attended(o, masked_softmax))},
     {"fuse-attention", "select attention", GRAPH(attended(o, filled_softmax))},
     {"fuse-attention", "attention", GRAPH(attended(o, guarded_softmax))},
+    {"gather-quantized", "compare cast gather dequantize",
+     GRAPH(embedded(dequantize(o.constant({3, 100}, kIn)), x))},
+    {"gather-quantized", "compare cast gather cast gather binary gather binary",
+     GRAPH(embedded(weights(o, {3, 100}), x))},
     {"untranspose-conv", "conv",
      GRAPH(emit(TransposedConv{{.dilations = {2, 1}}, Padding::of({3, 0}, {1, 1}), {}, 2},
                 {x, o.constant({6, 3, 2, 2})}))},
