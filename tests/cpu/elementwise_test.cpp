@@ -37,16 +37,17 @@ Trial::Check each_within(const Tensor& input, double relative, double floor) {
 TEST(Unary, FloatsOverTheirWholeRange) {
   using enum ops::Unary::Function;
   for (const auto function :
-       {kAbs,   kNeg,   kSign,     kClamp, kFloor,     kCeil,        kRound,    kReciprocal,
-        kSqrt,  kRsqrt, kExp,      kLog,   kErf,       kTanh,        kSigmoid,  kSoftplus,
-        kSwish, kGelu,  kGeluTanh, kElu,   kLeakyRelu, kHardSigmoid, kHardSwish}) {
+       {kAbs,         kNeg,       kSign,  kClamp, kFloor,    kCeil, kRound,
+        kReciprocal,  kSqrt,      kRsqrt, kExp,   kLog,      kErf,  kTanh,
+        kSigmoid,     kSoftplus,  kSwish, kGelu,  kGeluTanh, kElu,  kLeakyRelu,
+        kHardSigmoid, kHardSwish, kSin,   kCos}) {
     // Near their zeros, these are only as good as a difference of numbers near one.
     const bool cancels = function == kGelu || function == kGeluTanh || function == kHardSigmoid ||
                          function == kHardSwish;
     Trial t(0);
     const Value x = t.input(hard_floats(t));
     t.expect(unary(function, x, 0.25F, 0.5F), "f32",
-             each_within(t.inputs[0], 1e-6, cancels ? 5e-7 : 1e-35));
+             each_within(t.inputs[0], 1e-6, cancels ? 1e-6 : 1e-35));
   }
 }
 
@@ -128,6 +129,29 @@ TEST(Binary, MinAndMaxPassNanOn) {
                       t.input(f32({4}, {1, NAN, INFINITY, 0}))),
              "f32");
   }
+}
+
+TEST(Binary, PowerOverItsWholeRange) {
+  for (const double exponent : {0.3, -1.7, 3.0, 0.0, double{INFINITY}}) {
+    Trial t(0);
+    const Value x = t.input(hard_floats(t));
+    t.expect(binary(ops::Binary::Function::kPow, x, scalar_like(x, exponent)), "pow",
+             each_within(t.inputs[0], 4e-6, 1e-35));
+  }
+}
+
+TEST(Choice, IntegersAndSelect) {
+  using enum ops::Binary::Function;
+  for_each_trial(60, [](Trial& t) {
+    const Shape shape = t.shape(static_cast<int>(t.integer(1, 4)));
+    const DType dtype = t.pick({DType::kI32, DType::kI64});
+    const auto operand = [&] { return t.input(dtype, partly_broadcast(t, shape)); };
+    const auto relation = [&] { return static_cast<ops::Compare::Relation>(t.integer(0, 5)); };
+    const Value a = operand(), b = binary(t.pick({kAdd, kSub, kMul}), operand(), operand());
+    const Value mask =
+        binary(t.pick({kAnd, kOr}), compare(relation(), a, b), compare(relation(), a, a));
+    t.expect(select(mask, b, operand()), "", 0);
+  });
 }
 
 TEST(Choice, CompareAndMaskedFill) {

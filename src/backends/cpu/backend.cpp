@@ -9,11 +9,14 @@ namespace {
 
 // The first that accepts a node runs it.
 constexpr const Operator* kOperators[] = {
-    &kDepthwiseConv, &kWinograd,   &kByteWinograd, &kConv,        &kTransposedConv, &kMatMul,
-    &kUnary,         &kLookup,     &kQuantization, &kCast,        &kBinary,         &kPool,
-    &kReduce,        &kSoftmax,    &kArgReduce,    &kArgOfResize, &kResample,       &kMovement,
-    &kCompare,       &kMaskedFill, &kAttention,    &kNormalize,   &kRecurrent,      &kFourier,
-    &kGather,        &kScatter,
+    &kDepthwiseConv, &kWinograd,    &kByteWinograd,   &kCompressedProduct,
+    &kPairedProduct, &kConv,        &kTransposedConv, &kMatMul,
+    &kUnary,         &kLookup,      &kQuantization,   &kCast,
+    &kBinary,        &kPool,        &kReduce,         &kSoftmax,
+    &kArgReduce,     &kArgOfResize, &kResample,       &kMovement,
+    &kCompare,       &kSelect,      &kIntegerBinary,  &kAttention,
+    &kNormalize,     &kRecurrent,   &kFourier,        &kGather,
+    &kScatter,
 };
 
 const Operator* find_operator(const Node& node) {

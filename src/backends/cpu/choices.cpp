@@ -1,4 +1,4 @@
-// Comparing floats, and filling the elements that a mask picks, as attention does to its scores.
+// Comparisons, choices by a mask, and the integer arithmetic that makes masks and indices.
 #include <cstring>
 #include <functional>
 
@@ -47,9 +47,21 @@ void combine(const Box& box, const Function& function) {
   }
 }
 
-// A step that calls kernel(box, args) over the result, the first operand and operand `second`.
-template <class Kernel>
-Step broadcast_step(const Node& node, std::string name, int second, Kernel kernel) {
+// Integers and bools come in small tensors, for which one element at a time will do.
+template <class To, class A, class B, class Function>
+void one_by_one(const Box& box, const Function& function) {
+  for (ptrdiff_t r = 0; r < box.planes.count * box.rows.count; ++r) {
+    Box one = advanced(advanced(box, box.planes, r / box.rows.count), box.rows, r % box.rows.count);
+    for (ptrdiff_t i = 0; i < box.columns.count; ++i, one = advanced(one, one.columns, 1)) {
+      function(*reinterpret_cast<To*>(one.to), *reinterpret_cast<const A*>(one.a),
+               *reinterpret_cast<const B*>(one.b));
+    }
+  }
+}
+
+// Calls kernel(box, args) over the result, the first operand and operand `second`.
+template <class Body>
+auto broadcast_pass(const Node& node, int second, Body kernel) {
   const Shape& shape = node.result().shape();
   const auto stride = [&](Value x, int axis) {
     return static_cast<ptrdiff_t>(broadcast_strides(x.shape(), shape)[axis] * size_of(x.dtype()));
@@ -59,44 +71,126 @@ Step broadcast_step(const Node& node, std::string name, int second, Kernel kerne
     loops.push_back({static_cast<ptrdiff_t>(shape[axis]), stride(node.result(), axis),
                      stride(node.operand(0), axis), stride(node.operand(second), axis)});
   }
-  Step step = step_of(node, std::move(name));
-  step.inputs = node.operands();
-  step.run = [=, nest = Nest(merged(loops), 8 * shape.product())](const KernelArgs& args) {
+  return [=, nest = Nest(merged(loops), 8 * shape.product())](const KernelArgs& args) {
     nest.run(args.pool,
              {args.output<std::byte>(), args.input<std::byte>(0), args.input<std::byte>(second)},
              [&](const Box& box) { kernel(box, args); });
   };
-  return step;
 }
 
-template <template <class> class Relation>
-void compare_floats(const Box& box, const KernelArgs& /*args*/) {
-  combine<uint8_t, float, float>(box, Relation<float>());
+template <class Body>
+Step broadcast_step(const Node& node, std::string name, int second, Body kernel) {
+  return {std::move(name),
+          {&node},
+          node.operands(),
+          node.results(),
+          broadcast_pass(node, second, kernel)};
 }
+
+using Kernel = void (*)(const Box&, const KernelArgs&);
+
+bool is_index(Value x) {
+  return !x.element().is_quantized() && (x.dtype() == DType::kI32 || x.dtype() == DType::kI64);
+}
+
+template <class T, template <class> class Relation>
+void compare(const Box& box, const KernelArgs& /*args*/) {
+  if constexpr (std::is_same_v<T, float>) {
+    combine<uint8_t, T, T>(box, Relation<T>());
+  } else {
+    one_by_one<uint8_t, T, T>(box, [](uint8_t& y, T a, T b) { y = Relation<T>()(a, b); });
+  }
+}
+
+// In the order of Compare::Relation.
+template <class T>
+constexpr std::array<Kernel, 6> kComparisons = {
+    compare<T, std::equal_to>,   compare<T, std::not_equal_to>, compare<T, std::less>,
+    compare<T, std::less_equal>, compare<T, std::greater>,      compare<T, std::greater_equal>};
 
 bool accepts_compare(const Node& node) {
-  return node.as<ops::Compare>() && node.operand(0).dtype() == DType::kF32 &&
-         node.operand(1).dtype() == DType::kF32;
+  return node.as<ops::Compare>() && node.operand(0).element() == node.operand(1).element() &&
+         (node.operand(0).dtype() == DType::kF32 || is_index(node.operand(0)));
 }
 
 Step configure_compare(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
-  // In the order of Compare::Relation.
-  constexpr std::array kKernels = {
-      &compare_floats<std::equal_to>, &compare_floats<std::not_equal_to>,
-      &compare_floats<std::less>,     &compare_floats<std::less_equal>,
-      &compare_floats<std::greater>,  &compare_floats<std::greater_equal>};
+  const DType dtype = node.operand(0).dtype();
+  const auto& by_relation = dtype == DType::kF32   ? kComparisons<float>
+                            : dtype == DType::kI32 ? kComparisons<int32_t>
+                                                   : kComparisons<int64_t>;
   const auto relation = static_cast<size_t>(node.as<ops::Compare>()->relation);
-  return broadcast_step(node, "compare f32", 1, kKernels.at(relation));
+  return broadcast_step(node, "compare", 1, by_relation.at(relation));
+}
+
+// T is unsigned, so that it wraps.
+template <class T, template <class> class Function>
+void calculate(const Box& box, const KernelArgs& /*args*/) {
+  one_by_one<T, T, T>(box, [](T& y, T a, T b) { y = Function<T>()(a, b); });
+}
+
+template <class T>
+Kernel calculation(ops::Binary::Function function) {
+  using enum ops::Binary::Function;
+  if constexpr (sizeof(T) == 1) {
+    return function == kAnd  ? calculate<T, std::logical_and>
+           : function == kOr ? calculate<T, std::logical_or>
+                             : nullptr;
+  } else {
+    return function == kAdd   ? calculate<T, std::plus>
+           : function == kSub ? calculate<T, std::minus>
+           : function == kMul ? calculate<T, std::multiplies>
+                              : nullptr;
+  }
+}
+
+Kernel integer_kernel(const Node& node) {
+  const auto* op = node.as<ops::Binary>();
+  if (!op || op->clamp != Clamp{}) return nullptr;
+  if (node.result().dtype() == DType::kBool) return calculation<uint8_t>(op->function);
+  if (!is_index(node.operand(0)) || !is_index(node.result())) return nullptr;
+  return node.result().dtype() == DType::kI32 ? calculation<uint32_t>(op->function)
+                                              : calculation<uint64_t>(op->function);
+}
+
+bool accepts_integers(const Node& node) { return integer_kernel(node) != nullptr; }
+
+Step configure_integers(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
+  return broadcast_step(node, "integer arithmetic", 1, integer_kernel(node));
+}
+
+// The true branch is written everywhere, and the false one over it.
+template <class T, bool kBranch>
+void take(const Box& box, const KernelArgs& /*args*/) {
+  one_by_one<T, uint8_t, T>(box, [](T& y, uint8_t condition, T x) {
+    const T mask = -static_cast<T>((condition != 0) == kBranch);
+    y = kBranch ? x : (x & mask) | (y & ~mask);
+  });
 }
 
 bool is_single(Value x) { return x.type().elements() == 1; }
 
-bool accepts_fill(const Node& node) {
-  return node.as<ops::Select>() && size_of(node.result().dtype()) == sizeof(uint32_t) &&
-         (is_single(node.operand(1)) || is_single(node.operand(2)));
+template <class T>
+Step select_step(const Node& node) {
+  return {"select",
+          {&node},
+          node.operands(),
+          node.results(),
+          [first = broadcast_pass(node, 1, Kernel{take<T, true>}),
+           second = broadcast_pass(node, 2, Kernel{take<T, false>})](const KernelArgs& args) {
+            first(args);
+            second(args);
+          }};
 }
 
-Step configure_fill(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
+bool accepts_select(const Node& node) {
+  const size_t size = node.as<ops::Select>() ? size_of(node.result().dtype()) : 0;
+  return (size == 4 || size == 8) && node.result().dtype() != DType::kC64;
+}
+
+Step configure_select(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
+  if (size_of(node.result().dtype()) == 8) return select_step<uint64_t>(node);
+  if (!is_single(node.operand(1)) && !is_single(node.operand(2)))
+    return select_step<uint32_t>(node);
   const bool fills_true = is_single(node.operand(1));
   return broadcast_step(
       node, "masked fill", fills_true ? 2 : 1, [=](const Box& box, const KernelArgs& args) {
@@ -111,6 +205,7 @@ Step configure_fill(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
 }  // namespace
 
 const Operator kCompare{accepts_compare, configure_compare};
-const Operator kMaskedFill{accepts_fill, configure_fill};
+const Operator kSelect{accepts_select, configure_select};
+const Operator kIntegerBinary{accepts_integers, configure_integers};
 
 }  // namespace twite::cpu

@@ -60,7 +60,9 @@ MapKernel unary_kernel(ops::Unary::Function function, Isa isa) {
                                                               {kElu, k.elu},
                                                               {kLeakyRelu, k.leaky_relu},
                                                               {kHardSigmoid, k.hard_sigmoid},
-                                                              {kHardSwish, k.hard_swish}};
+                                                              {kHardSwish, k.hard_swish},
+                                                              {kSin, k.sin},
+                                                              {kCos, k.cos}};
   for (const auto& [candidate, kernel] : known) {
     if (candidate == function) return kernel;
   }
@@ -213,6 +215,8 @@ BinaryKernel binary_kernel(const Node& node, Isa isa) {
       return k.max;
     case kPrelu:
       return k.prelu;
+    case kPow:
+      return k.pow;
     default:
       return nullptr;
   }

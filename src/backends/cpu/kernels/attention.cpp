@@ -6,7 +6,7 @@ namespace twite::cpu {
 namespace {
 
 constexpr int kBlockVectors = 2, kBlock = kBlockVectors * kLanes;
-constexpr int kKeyRows = kRegisters == 32 ? 8 : 6, kQueryRows = kRegisters == 32 ? 8 : 4;
+constexpr int kKeyRows = kRegisters == 32 ? 8 : 6;
 
 // Calls finish(row, vector, sum) on each sum over k of a[row, k] * b[k, vector].
 template <int kRows, int kVectors, class Finish>
@@ -56,27 +56,38 @@ TWITE_INLINE F32 power_of_two(F32 x) {
                                               0.00132647265f);
 }
 
-// Mixes the values' columns from `first` on, for every query. A factor of zero gives zeros.
+// Mixes some columns of the values for some queries. A factor of zero gives zeros.
+template <int kRows, int kVectors>
+[[gnu::noinline]] void mix_tile(const AttentionBlock& task, ptrdiff_t query, ptrdiff_t first,
+                                ptrdiff_t padded, const float* factors) {
+  float* const output = task.output + query * task.output_stride + first;
+  const ptrdiff_t stride = task.output_stride, rows = task.count - query,
+                  columns = task.width - first;
+  multiply<kRows, kVectors>(task.scores + query, 1, kBlock, task.values + first, padded,
+                            task.positions, [=](int r, int v, F32 sum) TWITE_INLINE_LAMBDA {
+                              if (r >= rows) return;
+                              const F32 factor = splat(factors[query + r]);
+                              store_first(output + r * stride + v * kLanes,
+                                          factor == 0.0f ? factor : sum * factor,
+                                          columns - v * kLanes);
+                            });
+}
+
+// Mixes the columns from `first` on, for every query.
 template <int kVectors>
-[[gnu::noinline]] void mix(const AttentionBlock& shared, ptrdiff_t first, const float* factors) {
-  const AttentionBlock task = shared;
+void mix(const AttentionBlock& task, ptrdiff_t first, const float* factors) {
+  constexpr int kRows = kRegisters == 32 || kVectors == 1 ? 8 : 12 / kVectors,
+                kLastRows = (kBlock - 1) % kRows + 1;
   const ptrdiff_t padded = (task.width + kLanes - 1) / kLanes * kLanes;
   // One vector alone makes a slow tile, so four left over go as two and two.
   for (; first + kVectors * kLanes <= padded && (kVectors != 3 || padded - first != 4 * kLanes);
        first += kVectors * kLanes) {
-    for (ptrdiff_t query = 0; query < task.count; query += kQueryRows) {
-      multiply<kQueryRows, kVectors>(
-          task.scores + query, 1, kBlock, task.values + first, padded, task.positions,
-          [&](int r, int v, F32 sum) TWITE_INLINE_LAMBDA {
-            if (query + r >= task.count) return;
-            const ptrdiff_t column = first + v * kLanes;
-            const F32 factor = splat(factors[query + r]);
-            store_first(task.output + (query + r) * task.output_stride + column,
-                        factor == 0.0f ? factor : sum * factor, task.width - column);
-          });
+    for (ptrdiff_t query = 0; query < task.count; query += kRows) {
+      query + kRows <= kBlock ? mix_tile<kRows, kVectors>(task, query, first, padded, factors)
+                              : mix_tile<kLastRows, kVectors>(task, query, first, padded, factors);
     }
   }
-  if constexpr (kVectors > 1) mix<kVectors - 1>(shared, first, factors);
+  if constexpr (kVectors > 1) mix<kVectors - 1>(task, first, factors);
 }
 
 void attend(const AttentionBlock& task) {

@@ -1,7 +1,9 @@
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/simd/dequantize.h"
+#include "backends/cpu/simd/fold.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/quantize.h"
+#include "base/portable_math.h"
 
 namespace twite::cpu {
 namespace {
@@ -50,6 +52,18 @@ TWITE_INLINE F32 sub(F32 a, F32 b) { return a - b; }
 TWITE_INLINE F32 mul(F32 a, F32 b) { return a * b; }
 TWITE_INLINE F32 div(F32 a, F32 b) { return a / b; }
 
+// The error grows with the result's logarithm, so extreme results and odd operands go one by one.
+F32 pow(F32 a, F32 b) {
+  const F32 exponent = b * log(a);
+  const I32 is_usual = (abs(exponent) < 16.0f) | ((a == 0.0f) & (b > 0.0f));
+  F32 y = exp(exponent);
+  if (sum_lanes(is_usual)[0] == -kLanes) return y;
+  for (int i = 0; i < kLanes; ++i) {
+    if (!is_usual[i]) y[i] = static_cast<float>(portable::pow(a[i], b[i]));
+  }
+  return y;
+}
+
 template <F32 kFunction(F32, F32)>
 void on_floats(const BinaryParameters& parameters, const Box& box) {
   const F32 low = splat(parameters.float_range.low), high = splat(parameters.float_range.high);
@@ -91,7 +105,7 @@ template <>
 const BinaryKernels& table<BinaryKernels, kIsa>() {
   static constexpr BinaryKernels kTable{
       {on_floats<add>, on_floats<sub>, on_floats<mul>, on_floats<div>, on_floats<min_or_nan>,
-       on_floats<max_or_nan>, on_floats<prelu>},
+       on_floats<max_or_nan>, on_floats<prelu>, on_floats<pow>},
       {on_rescaled<add>, on_rescaled<sub>, mul_bytes, nullptr, on_rescaled<min>, on_rescaled<max>,
        prelu_bytes}};
   return kTable;

@@ -20,6 +20,7 @@ using MapKernel = void (*)(const MapParameters&, const void* from, void* to, ptr
 struct UnaryKernels {
   MapKernel abs, neg, sign, clamp, floor, ceil, round, reciprocal, sqrt, rsqrt, exp, log, erf, tanh;
   MapKernel sigmoid, softplus, swish, gelu, gelu_tanh, elu, leaky_relu, hard_sigmoid, hard_swish;
+  MapKernel sin, cos;
 };
 
 struct ConvertKernels {
@@ -40,7 +41,7 @@ using BinaryKernel = void (*)(const BinaryParameters&, const Box&);
 
 struct BinaryKernels {
   struct Functions {
-    BinaryKernel add, sub, mul, div, min, max, prelu;  // Null where there is none.
+    BinaryKernel add, sub, mul, div, min, max, prelu, pow;  // Null where there is none.
   } floats, bytes;
 };
 

@@ -1,7 +1,9 @@
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/simd/dequantize.h"
+#include "backends/cpu/simd/fold.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/quantize.h"
+#include "base/portable_math.h"
 
 namespace twite::cpu {
 namespace {
@@ -41,6 +43,26 @@ TWITE_INLINE F32 reciprocal(F32 x) { return 1.0f / x; }
 TWITE_INLINE F32 rsqrt(F32 x) { return 1.0f / sqrt(x); }
 TWITE_INLINE F32 elu(F32 x, F32 alpha, F32 /*beta*/) { return x < 0.0f ? alpha * expm1(x) : x; }
 TWITE_INLINE F32 leaky_relu(F32 x, F32 alpha, F32 /*beta*/) { return prelu(x, alpha); }
+
+// Takes whole or half turns off in doubles, with pi in two parts whose first multiplies exactly.
+template <bool kCosine>
+TWITE_INLINE F32 sine(F32 x) {
+  using F64 = Vector<double, kLanes>;
+  const I32 is_huge = abs(x) > 1e5f;
+  const F32 shifted = fma(x, splat(0.318309886f), splat(kCosine ? 0.5f : 0.0f)) + 0x1.8p23f;
+  const F64 turns = __builtin_convertvector(shifted - 0x1.8p23f - (kCosine ? 0.5f : 0.0f), F64);
+  const F32 r = __builtin_convertvector(
+      __builtin_convertvector(x, F64) - turns * 0x1.921fb544p1 - turns * 0x1.0b4611a626331p-33,
+      F32);
+  F32 y = r * polynomial(r * r, 1.0f, -1.0f / 6, 1.0f / 120, -1.0f / 5040, 1.0f / 362880,
+                         -1.0f / 39916800);
+  y = F32(U32(y) ^ U32(shifted) << 31);
+  if (sum_lanes(is_huge)[0] == 0) return y;
+  for (int i = 0; i < kLanes; ++i) {
+    if (is_huge[i]) y[i] = static_cast<float>(kCosine ? portable::cos(x[i]) : portable::sin(x[i]));
+  }
+  return y;
+}
 
 void quantize(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
   const Quantizer quantizer(parameters.output);
@@ -91,11 +113,13 @@ void look_up(const MapParameters& parameters, const void* from, void* to, ptrdif
 template <>
 const UnaryKernels& table<UnaryKernels, kIsa>() {
   static constexpr UnaryKernels kTable{
-      unary<abs>,        unary<neg>,          unary<sign>,       unary<clamp<F32>>, unary<floor>,
-      unary<ceil>,       unary<round>,        unary<reciprocal>, unary<sqrt>,       unary<rsqrt>,
-      unary<exp>,        unary<log>,          unary<erf>,        unary<tanh>,       unary<sigmoid>,
-      unary<softplus>,   unary<swish>,        unary<gelu>,       unary<gelu_tanh>,  unary<elu>,
-      unary<leaky_relu>, unary<hard_sigmoid>, unary<hard_swish>};
+      unary<abs>,        unary<neg>,          unary<sign>,       unary<clamp<F32>>,
+      unary<floor>,      unary<ceil>,         unary<round>,      unary<reciprocal>,
+      unary<sqrt>,       unary<rsqrt>,        unary<exp>,        unary<log>,
+      unary<erf>,        unary<tanh>,         unary<sigmoid>,    unary<softplus>,
+      unary<swish>,      unary<gelu>,         unary<gelu_tanh>,  unary<elu>,
+      unary<leaky_relu>, unary<hard_sigmoid>, unary<hard_swish>, unary<sine<false>>,
+      unary<sine<true>>};
   return kTable;
 }
 

@@ -86,9 +86,14 @@ TWITE_INLINE F32 round(F32 x) {
 }
 TWITE_INLINE F32 floor(F32 x) { return round(x) > x ? round(x) - 1.0f : round(x); }
 
+// The normal distribution as a ratio of polynomials, within 2e-7.
 TWITE_INLINE F32 gelu(F32 x) {
-  const F32 tail = 0.5f * erfc_of_positive(abs(x) * 0.70710678f);
-  return x * (x < 0.0f ? tail : 1.0f - tail);
+  const F32 limit = splat(5.4f), t = min(limit, x), u = t * t;
+  const F32 ratio = polynomial(u, 0.398942232f, 0.033372283f, 4.65085451e-3f, 1.64322264e-4f,
+                               6.36002596e-6f, 2.33867112e-8f) /
+                    polynomial(u, 1.0f, 0.250317991f, 0.0283787176f, 1.8589847e-3f, 7.24003767e-5f,
+                               1.2165907e-6f);
+  return x * (x > -limit ? fma(t, ratio, splat(0.5f)) : F32{});
 }
 TWITE_INLINE F32 gelu_tanh(F32 x) {
   return x / (1.0f + exp(x * polynomial(x * x, -1.59576912f, -1.59576912f * 0.044715f)));
