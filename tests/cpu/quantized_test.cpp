@@ -27,6 +27,32 @@ TEST(Quantized, ArgReduceOfAnEnlargement) {
   });
 }
 
+TEST(Quantized, ProductsOfInt16) {
+  for_each_trial(60, [](Trial& t) {
+    const bool depthwise = t.chance(0.4), dense = !depthwise && t.chance(0.3);
+    const int64_t inputs = depthwise ? 1 + t.channels() : t.integer(1, 12);
+    const int64_t outputs = depthwise ? inputs : t.channels(), size = t.integer(1, 3);
+    const Shape shape = dense ? Shape{t.integer(1, 5), inputs}
+                              : Shape{1, t.integer(3, 6), t.integer(3, t.large ? 40 : 10), inputs};
+    const Shape taps =
+        dense ? Shape{outputs, inputs} : Shape{outputs, size, size, depthwise ? 1 : inputs};
+    std::vector<int64_t> biases(outputs);
+    for (int64_t& bias : biases) bias = t.integer(-9'000'000, 9'000'000);
+    const std::vector<Value> operands = {
+        t.input({DType::kI16, 0.001F, 0}, shape), t.constant(t.bytes(0.01), taps),
+        t.graph->add_constant(Tensor::from_integers({DType::kI64, {outputs}}, biases))};
+    const Element output(DType::kI16, t.pick({0.001F, 0.01F}), 0);
+    const Clamp clamp = t.pick<Clamp>({{}, Clamp::relu()});
+    const ops::Conv conv{.window = {.strides = {t.integer(1, 2), t.integer(1, 2)}},
+                         .padding = t.pick({Padding::valid(), Padding::same_upper()}),
+                         .groups = depthwise ? inputs : 1,
+                         .clamp = clamp,
+                         .output = output};
+    t.expect(dense ? emit(ops::MatMul{true, clamp, output}, operands) : emit(conv, operands),
+             depthwise ? "depthwise" : "gemm_i16");
+  });
+}
+
 // Inner values become unsigned, except around those that cannot: inputs, outputs and linear
 // resizes.
 TEST(Quantized, ChainsKeepTheirBytes) {

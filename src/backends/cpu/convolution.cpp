@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/cpu/kernels/int16.h"
 #include "backends/cpu/operators.h"
 #include "base/buffer.h"
 
@@ -44,6 +45,7 @@ const NarrowGemmKernels* narrow_kernels(const ConvolutionShape& shape, const Ele
 
 const GemmKernels& kernels_for(const Element& input, Isa isa) {
   if (is_byte(input.dtype())) return kernels<IntegerGemmKernels>(isa);
+  if (input.dtype() == DType::kI16) return kernels<Int16GemmKernels>(isa);
   return kernels<FloatGemmKernels>(isa);
 }
 
@@ -68,7 +70,7 @@ Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const
                     : output == DType::kI32 ? GemmOutput::kInt32
                                             : GemmOutput::kFloat;
   prototype_.float_range = float_range(clamp);
-  if (is_byte(output)) prototype_.byte_range = byte_range(elements.output, clamp);
+  if (output_size_ < 4) prototype_.byte_range = byte_range(elements.output, clamp);
   prototype_.run_words = packing_.run_words();
   choose_blocks();
   lay_out_block();
@@ -210,7 +212,7 @@ void Convolution::stage_row(const std::byte* row, int64_t first, int64_t columns
                end - begin,
                bytes};
   if (shape_.groups == 1) copy.count *= std::exchange(copy.rows, 1);
-  if (kernels_->word != Word::kPair) return kernels_->copy(copy, byte_input_.flip);
+  if (element_size(kernels_->word) == input_size_) return kernels_->copy(copy, byte_input_.flip);
   kernels_->widen(copy, byte_input_.flip, static_cast<int16_t>(byte_input_.zero_point));
 }
 

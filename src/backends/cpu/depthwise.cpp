@@ -5,9 +5,11 @@
 
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/kernels/int16.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/packing.h"
 #include "backends/cpu/parallel.h"
+#include "backends/cpu/sum_range.h"
 #include "ops/quantized.h"
 #include "twite/ops/conv.h"
 
@@ -32,9 +34,13 @@ class Layout {
   Layout(const Node& node, Isa isa)
       : geometry_(geometry_of(node)), is_float_(node.operand(0).dtype() == DType::kF32) {
     const int64_t channels = node.result().dim(-1);
-    const DepthwiseKernels* table = &table_for(isa);
+    const DType dtype = node.operand(0).dtype();
+    const DepthwiseKernels* table = &table_for(dtype, isa);
     // Every processor with AVX-512 has AVX2, whose vectors suit fewer channels.
-    if (channels < table->lanes && isa >= Isa::kAvx512) table = &table_for(Isa::kAvx2);
+    if (channels < table->lanes && isa >= Isa::kAvx512) {
+      const bool has_dots = isa == Isa::kAvx512Vnni && supports(Isa::kAvxVnni);
+      table = &table_for(dtype, has_dots ? Isa::kAvxVnni : Isa::kAvx2);
+    }
     lanes_ = table->lanes;
     word_ = is_float_                               ? Word::kFloat
             : fits_bytes(node.operand(1).element()) ? Word::kQuad
@@ -78,7 +84,7 @@ class Layout {
                            .with(to_string(elements.input))
                            .with(to_string(elements.output));
     return cache.get(key, bytes_, [&](std::byte* packed) {
-      const Tensor taps = weights.load(), biases = bias ? bias->load() : Tensor();
+      const Tensor taps = weights.load(), biases = load_bias(bias);
       std::memset(packed, 0, bytes_);
       for (const Run& run : runs_) {
         const int64_t width = run.vectors * lanes_;
@@ -92,8 +98,9 @@ class Layout {
   }
 
  private:
-  const DepthwiseKernels& table_for(Isa isa) const {
-    if (is_float_) return kernels<FloatDepthwiseKernels>(isa);
+  static const DepthwiseKernels& table_for(DType dtype, Isa isa) {
+    if (dtype == DType::kF32) return kernels<FloatDepthwiseKernels>(isa);
+    if (dtype == DType::kI16) return kernels<Int16DepthwiseKernels>(isa);
     return kernels<IntegerDepthwiseKernels>(isa);
   }
 
@@ -211,7 +218,7 @@ class Depthwise {
     weights_ = layout.pack(node, lowering.weights);
     bands_ = bands_of(height_, layout.pairs_rows() ? 2 : 1);
     prototype_ = {
-        .pixel_bytes = channels_ * (is_float_ ? 4 : 1),
+        .pixel_bytes = channels_ * static_cast<int64_t>(size_of(input.dtype())),
         .input_width = width.input,
         .output_width = width.output,
         .height = height_.size,
@@ -305,6 +312,7 @@ bool accepts(const Node& node) {
   if (!conv || conv->groups == 1 || conv->groups != node.operand(0).dim(-1)) return false;
   // It takes no numbers that the matrix kernels would refuse.
   if (!kConv.accepts(node) || node.operand(0).rank() > 4) return false;
+  if (node.operand(0).dtype() == DType::kI16 && node.result().dim(-1) != conv->groups) return false;
   const Value bias = node.operand(2);
   return node.operand(1).constant() && (!bias || bias.constant()) &&
          is_byte(node.operand(0).dtype()) == is_byte(node.result().dtype());

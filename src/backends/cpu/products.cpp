@@ -20,6 +20,10 @@ struct Part {
   std::vector<int64_t> taps;  // The taps of each channel that it uses, if not all.
 };
 
+bool has_constant_weights(const Node& node) {
+  return node.operand(1).constant() && (!node.operand(2) || node.operand(2).constant());
+}
+
 bool has_supported_numbers(const Node& node, const Clamp& clamp, int channel_axis = 0) {
   const Value input = node.operand(0), weights = node.operand(1), bias = node.operand(2);
   const Element& output = node.result().element();
@@ -27,6 +31,12 @@ bool has_supported_numbers(const Node& node, const Clamp& clamp, int channel_axi
   if (input.dtype() == DType::kF32) {
     return weights.dtype() == DType::kF32 && output.dtype() == DType::kF32 &&
            (!bias || bias.dtype() == DType::kF32);
+  }
+  if (input.dtype() == DType::kI16) {
+    return is_byte(weights.dtype()) && has_constant_weights(node) && !input.element().per_axis() &&
+           input.element().zero_point() == 0 && output.dtype() == DType::kI16 &&
+           output.is_quantized() && !output.per_axis() && (!bias || is_integer(bias.dtype())) &&
+           sums_fit_int32(node, channel_axis);
   }
   if (!is_byte(input.dtype()) || !is_byte(weights.dtype()) || input.element().per_axis())
     return false;
@@ -81,10 +91,6 @@ Tensor select_taps(const Tensor& weights, const std::vector<int64_t>& taps) {
   return selected;
 }
 
-bool has_constant_weights(const Node& node) {
-  return node.operand(1).constant() && (!node.operand(2) || node.operand(2).constant());
-}
-
 WeightCache::Data pack_constants(const Node& node, const Part& part, const Convolution& convolution,
                                  WeightCache& cache) {
   const Constant& weights = *node.operand(1).constant();
@@ -97,7 +103,7 @@ WeightCache::Data pack_constants(const Node& node, const Part& part, const Convo
   const size_t bytes = part.sets * part.shape.groups * convolution.packing().bytes();
   return cache.get(convolution.packing().digest(contents), bytes, [&](std::byte* packed) {
     const Tensor data = part.taps.empty() ? weights.load() : select_taps(weights.load(), part.taps);
-    const Tensor biases = bias ? bias->load() : Tensor();
+    const Tensor biases = load_bias(bias);
     pack(convolution, part.sets, part.depth_first, size_of(data.dtype()), data.data, biases.data,
          packed, kInTurn);
   });

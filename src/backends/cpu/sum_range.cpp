@@ -7,11 +7,13 @@
 namespace twite::cpu {
 
 bool sums_fit_int32(const Node& node, int channel_axis) {
+  constexpr int64_t kBeyond = int64_t{1} << 32;
   const Value weights = node.operand(1), bias = node.operand(2);
   if (bias && !bias.constant()) return false;
   const int64_t channels = weights.dim(channel_axis);
   std::vector<int64_t> highs =
       bias ? to_integers(bias.constant()->load()) : std::vector<int64_t>(channels);
+  for (int64_t& high : highs) high = std::clamp(high, -kBeyond, kBeyond);
   std::vector<int64_t> lows = highs;
   const Element &input = node.operand(0).element(), &output = node.result().element();
   const Quantization* quantization = weights.element().quantization();
@@ -30,11 +32,12 @@ bool sums_fit_int32(const Node& node, int channel_axis) {
   };
   const int64_t inner = weights.shape().slice(channel_axis + 1).product();
   const int64_t depth = channel_axis == weights.rank() - 1 ? weights.dim(-2) : inner;
-  if (fits(depth * 255 * 255)) return true;
+  const int64_t least = lowest(input.dtype()) - input.zero_point(),
+                most = highest(input.dtype()) - input.zero_point();
+  if (fits(depth * 255 * std::max(-least, most))) return true;
   if (!weights.constant()) return false;
 
   // A dead channel can have a bias near the limit, so go by the weights themselves.
-  const int64_t least = lowest(input.dtype()) - input.zero_point(), most = least + 255;
   const std::vector<int64_t> values = to_integers(weights.constant()->load());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     const int64_t channel = i / inner % channels;
@@ -43,6 +46,13 @@ bool sums_fit_int32(const Node& node, int channel_axis) {
     highs[channel] += weight * (weight < 0 ? least : most);
   }
   return fits(0);
+}
+
+Tensor load_bias(const Constant* bias) {
+  if (!bias) return {};
+  Tensor stored = bias->load();
+  if (size_of(stored.dtype()) == 4) return stored;
+  return Tensor::from_integers({DType::kI32, stored.shape()}, to_integers(stored));
 }
 
 }  // namespace twite::cpu
