@@ -129,8 +129,11 @@ void Convolution::choose_blocks() {
   const int64_t plane = height.output * width.output;
   const double work = 1.0 * planes * plane * shape_.taps() * shape_.inputs * shape_.outputs;
   // Reading the weights of a lone pixel costs several times what multiplying by them does.
-  const auto threads = static_cast<int64_t>(
-      std::clamp<double>(work * (plane == 1 ? 4 : 1) / kMinTaskWork, 1, threads_));
+  // A dot product does four multiply-adds in the time of one.
+  const double cost =
+      (plane == 1 ? 4.0 : 1.0) / (kernels_->word == Word::kQuad && !narrow_ ? 4 : 1);
+  const auto threads =
+      static_cast<int64_t>(std::clamp<double>(work * cost / kMinTaskWork, 1, threads_));
   if (threads == 1) threads_ = 1;
   int64_t blocks = ceil_div(plane, pixels);
   if (planes * blocks < 4 * threads) {
