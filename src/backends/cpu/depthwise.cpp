@@ -45,7 +45,8 @@ class Layout {
     word_ = is_float_                               ? Word::kFloat
             : fits_bytes(node.operand(1).element()) ? Word::kQuad
                                                     : Word::kPair;
-    if (word_ == Word::kQuad && !find(*table, 1, 1)) word_ = Word::kPair;
+    // Only sliding kernels take quads.
+    if (word_ == Word::kQuad && (channels < lanes_ || !find(*table, 1, 1))) word_ = Word::kPair;
     slides_ = channels >= lanes_ && find(*table, 1, 1);
     if (!slides_) {
       add_run({table->general}, 0, channels, 1);
