@@ -105,7 +105,7 @@ void attend(const AttentionBlock& task) {
   float factors[kBlock];
   for (int v = 0; v < kBlockVectors; ++v) {
     const F32 factor = 1.0f / sums[v];
-    store(factors + v * kLanes, task.zero_if_nan ? (factor == factor ? factor : F32{}) : factor);
+    store(factors + v * kLanes, task.zero_if_nan ? max(factor, F32{}) : factor);
   }
   mix<3>(task, 0, factors);
 }
