@@ -10,6 +10,10 @@
 namespace twite {
 namespace {
 
+constexpr size_t kCloseEnough = 50;  // Within one part in this many of the floor.
+constexpr int kRoundsPerOrder = 8;
+constexpr size_t kMaxEffort = 1'000'000;  // No placement is begun after this many steps of work.
+
 size_t padded_size(const Block& block) { return round_up(block.size, kAlignment); }
 
 // The blocks placed so far, indexed by step so that finding rivals does not scan them all.
@@ -18,13 +22,15 @@ class Placement {
   explicit Placement(int steps) : alive_(2 * static_cast<size_t>(steps)), starting_(steps) {}
 
   void place(Block& block) {
-    std::vector<const Block*> rivals;
+    std::vector<const Block*>& rivals = rivals_;
+    rivals.clear();
     for (size_t span = leaf(block.first_step); span > 0; span /= 2) {
       rivals.insert(rivals.end(), alive_[span].begin(), alive_[span].end());
     }
     for (int step = block.first_step + 1; step <= block.last_step; ++step) {
       rivals.insert(rivals.end(), starting_[step].begin(), starting_[step].end());
     }
+    effort_ += 1 + rivals.size() + static_cast<size_t>(block.last_step - block.first_step);
     std::sort(rivals.begin(), rivals.end(),
               [](const Block* a, const Block* b) { return a->offset < b->offset; });
 
@@ -50,6 +56,8 @@ class Placement {
     }
   }
 
+  size_t effort() const { return effort_; }
+
   ArenaSize size() const {
     ArenaSize size;
     std::vector<size_t> freed(starting_.size());
@@ -72,22 +80,52 @@ class Placement {
   // A segment tree over the steps, so that a long life takes a few entries, not one a step.
   std::vector<std::vector<const Block*>> alive_;
   std::vector<std::vector<const Block*>> starting_;
+  std::vector<const Block*> rivals_;
+  size_t effort_ = 0;
+};
+
+// What is placed first, in the order in which they are tried: the large, the large and long-lived,
+// the early, the late.
+using Urgency = double (*)(const Block&);
+constexpr Urgency kUrgencies[] = {
+    [](const Block& b) { return static_cast<double>(b.size); },
+    [](const Block& b) { return static_cast<double>(b.size) * (b.last_step - b.first_step + 1); },
+    [](const Block& b) { return -static_cast<double>(b.first_step); },
+    [](const Block& b) { return static_cast<double>(b.last_step); },
 };
 
 }  // namespace
 
 ArenaSize place_blocks(std::span<Block> blocks) {
+  std::vector<Block> trial(blocks.begin(), blocks.end());
   std::vector<Block*> order;
   int steps = 0;
-  for (Block& block : blocks) {
+  for (Block& block : trial) {
     if (block.size > 0) order.push_back(&block);
     steps = std::max(steps, block.last_step + 1);
   }
-  std::stable_sort(order.begin(), order.end(),
-                   [](const Block* a, const Block* b) { return a->size > b->size; });
-  Placement placement(steps);
-  for (Block* block : order) placement.place(*block);
-  return placement.size();
+  ArenaSize best{.bytes = std::numeric_limits<size_t>::max()};
+  size_t effort = 0;
+  for (const Urgency urgency : kUrgencies) {
+    std::stable_sort(order.begin(), order.end(),
+                     [&](const Block* a, const Block* b) { return urgency(*a) > urgency(*b); });
+    for (int round = 0; round < kRoundsPerOrder; ++round) {
+      Placement placement(steps);
+      for (Block* block : order) placement.place(*block);
+      if (const ArenaSize size = placement.size(); size.bytes < best.bytes) {
+        best = size;
+        std::copy(trial.begin(), trial.end(), blocks.begin());
+      }
+      const size_t goal = best.peak_live_bytes + best.peak_live_bytes / kCloseEnough;
+      effort += placement.effort();
+      if (best.bytes <= goal || effort > kMaxEffort) return best;
+      // Those that stuck out choose first next time.
+      std::stable_partition(order.begin(), order.end(), [&](const Block* block) {
+        return block->offset + padded_size(*block) > goal;
+      });
+    }
+  }
+  return best;
 }
 
 }  // namespace twite
