@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include "base/cpu.h"
+
 namespace twite {
 namespace {
 
@@ -34,6 +36,7 @@ std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& opti
   Digest place = error ? weights : Digest().with(file.lexically_normal().native());
   place = place.with(model.signature)
               .with(instruction_set())
+              .with(options.threads == 0 ? available_cores() : options.threads)
               .with(static_cast<int64_t>(options.backend))
               .with(static_cast<int64_t>(options.precision));
   for (const TensorInfo& input : model.inputs) place = place.with(to_string(input.type));

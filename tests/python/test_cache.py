@@ -120,7 +120,7 @@ def test_options_and_instruction_sets_have_entries_of_their_own(save, cache, mon
     weights = whole_numbers(SMALL, SMALL)
     model = save("model.onnx", dense(weights))
     for hit in (False, True):
-        for options in ({}, {"backend": "reference"}, {"disabled_rules": "all"}):
+        for options in ({}, {"backend": "reference"}, {"disabled_rules": "all"}, {"threads": 7}):
             assert check(model, weights, cache, **options).hit == hit
     best = twite.instruction_set()
     monkeypatch.setenv("TWITE_MAX_ISA", "scalar")
