@@ -20,6 +20,14 @@ Geometry geometry_of(const Node& node) {
   return node.as<ops::Conv>()->geometry(node.operand(0).shape(), node.operand(1).shape());
 }
 
+// A row of the input's padding, which is empty if no window reaches above or below the input.
+Type padding_row_of(const Node& node) {
+  const Geometry geometry = geometry_of(node);
+  const WindowAxis& y = geometry.height();
+  const bool is_read = y.before > 0 || y.position(y.output - 1, y.size - 1) >= y.input;
+  return {node.operand(0).element(), {is_read ? geometry.width().input : 0, node.result().dim(-1)}};
+}
+
 // Consecutive channels that one kernel computes. The last run may overlap the one before.
 struct Run {
   DepthwiseKernel kernels[2];  // For one row of output, and for two if there is such a kernel.
@@ -230,7 +238,7 @@ class Depthwise {
         .float_range = float_range(clamp),
         .byte_range = is_float_ ? ByteRange{} : byte_range(node.result().element(), clamp),
         .padding = static_cast<uint8_t>(byte_operand(input).zero)};
-    padding_row_ = Tensor(Type{input, {width.input, channels_}});
+    padding_row_ = Tensor(padding_row_of(node));
     std::memset(padding_row_.data, prototype_.padding, padding_row_.bytes().size());
     if (input.dtype() == DType::kI8) flip_ = kernels<ConvertKernels>(isa).requantize;
     work_ = node.result().type().elements() * std::min<int64_t>(height_.size * width.size, 64);
@@ -314,6 +322,8 @@ bool accepts(const Node& node) {
   // It takes no numbers that the matrix kernels would refuse.
   if (!kConv.accepts(node) || node.operand(0).rank() > 4) return false;
   if (node.operand(0).dtype() == DType::kI16 && node.result().dim(-1) != conv->groups) return false;
+  // Those pad block by block, where this would write out a whole row while the model loads.
+  if (padding_row_of(node).elements() > 1 << 22) return false;
   const Value bias = node.operand(2);
   return node.operand(1).constant() && (!bias || bias.constant()) &&
          is_byte(node.operand(0).dtype()) == is_byte(node.result().dtype());
