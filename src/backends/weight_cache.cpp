@@ -18,6 +18,7 @@ WeightCache::Data WeightCache::get(const Digest& key, size_t bytes,
                                    const std::function<void(std::byte*)>& pack) {
   return find_or_make(key.with(static_cast<int64_t>(bytes)), bytes, true, [&] {
     const std::shared_ptr<std::byte> packed = slab_.take(bytes);
+    const BufferPool::Scope scope(temporaries_);
     pack(packed.get());
     return packed;
   });
@@ -28,6 +29,11 @@ WeightCache::Data WeightCache::get(const Constant& constant) {
     const auto tensor = std::make_shared<const Tensor>(constant.load());
     return Data(tensor, tensor->bytes().data());
   });
+}
+
+void WeightCache::finish() {
+  temporaries_ = {};
+  if (store_ != nullptr) store_->save();
 }
 
 WeightCache::Data WeightCache::find_or_make(const Digest& key, size_t bytes, bool is_stored,

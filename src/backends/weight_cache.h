@@ -7,6 +7,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "base/buffer.h"
 #include "base/slab.h"
 #include "twite/constant.h"
 
@@ -30,6 +31,9 @@ class WeightCache {
   // A constant's own data. Mapped weights stay mapped.
   Data get(const Constant& constant);
 
+  // Ends a round of calls: frees what packing worked in, and writes what is new to the store.
+  void finish();
+
   size_t bytes_made() const { return bytes_made_; }  // Over all misses so far.
 
  private:
@@ -38,6 +42,7 @@ class WeightCache {
 
   Store* store_;
   Slab slab_;
+  BufferPool temporaries_;
   std::unordered_map<Digest, std::weak_ptr<const std::byte>, Digest::Hash> entries_;
   size_t next_sweep_ = 0;
   size_t bytes_made_ = 0;

@@ -1,16 +1,33 @@
 #include "base/buffer.h"
 
+#include <algorithm>
 #include <new>
+#include <utility>
 
+#include "base/pages.h"
 #include "twite/error.h"
 
 namespace twite {
+namespace {
 
-Buffer::Buffer(size_t size)
-    : data_(
-          static_cast<std::byte*>(operator new(size, std::align_val_t{kAlignment}, std::nothrow))),
-      size_(size) {
-  require(data_ != nullptr, "out of memory: {} bytes are needed", size);
+constexpr size_t kPooledBytes = size_t{64} << 10U;
+constexpr size_t kMaxSpare = 4;
+
+thread_local BufferPool* current_pool = nullptr;
+
+}  // namespace
+
+Buffer::Buffer(size_t size) : size_(size) {
+  if (current_pool != nullptr && size >= kPooledBytes) {
+    data_ = current_pool->take(size);
+  } else if (size >= kHugePage / 2) {
+    const std::span<std::byte> pages = map_pages(size);
+    data_ = {pages.data(), Free{pages.size()}};
+  } else {
+    data_.reset(
+        static_cast<std::byte*>(operator new(size, std::align_val_t{kAlignment}, std::nothrow)));
+    require(data_ != nullptr, "out of memory: {} bytes are needed", size);
+  }
 }
 
 void Buffer::reserve(size_t size) {
@@ -20,7 +37,37 @@ void Buffer::reserve(size_t size) {
 }
 
 void Buffer::Free::operator()(std::byte* data) const {
-  operator delete(data, std::align_val_t{kAlignment});
+  if (mapped == 0) {
+    operator delete(data, std::align_val_t{kAlignment});
+  } else if (current_pool != nullptr && current_pool->spare_.size() < kMaxSpare) {
+    current_pool->spare_.emplace_back(data, *this);
+  } else {
+    unmap_pages({data, mapped});
+  }
+}
+
+BufferPool::Scope::Scope(BufferPool& pool) : outer_(current_pool) {
+  pool.spare_.reserve(kMaxSpare);  // So that freeing cannot throw.
+  current_pool = &pool;
+}
+
+BufferPool::Scope::~Scope() { current_pool = outer_; }
+
+// The smallest spare that fits. If none does, new pages take the place of the largest.
+BufferPool::Pages BufferPool::take(size_t size) {
+  const auto length = [](const Pages& pages) { return pages.get_deleter().mapped; };
+  const auto is_better = [&](const Pages& a, const Pages& b) {
+    return length(a) >= size && length(b) >= size ? length(a) < length(b) : length(a) > length(b);
+  };
+  if (!spare_.empty()) {
+    const auto best = std::min_element(spare_.begin(), spare_.end(), is_better);
+    Pages pages = std::move(*best);
+    spare_.erase(best);
+    if (length(pages) >= size) return pages;
+    unmap_pages({pages.release(), length(pages)});
+  }
+  const std::span<std::byte> pages = map_pages(size);
+  return {pages.data(), Buffer::Free{pages.size()}};
 }
 
 }  // namespace twite

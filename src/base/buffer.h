@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 namespace twite {
 
@@ -34,12 +35,41 @@ class Buffer {
   void reserve(size_t size);
 
  private:
+  friend class BufferPool;
+
   struct Free {
+    size_t mapped;  // The length of its own mapping, or 0 for heap memory.
+
     void operator()(std::byte* data) const;
   };
 
   std::unique_ptr<std::byte, Free> data_;
   size_t size_ = 0;
+};
+
+// Pages that large temporaries hand on to each other, since a new page costs more than filling it.
+// They go back to the system with the pool.
+class BufferPool {
+ public:
+  // While it lives, this thread's large buffers come from `pool`, and return to it.
+  class Scope {
+   public:
+    explicit Scope(BufferPool& pool);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    BufferPool* outer_;
+  };
+
+ private:
+  friend class Buffer;
+  using Pages = std::unique_ptr<std::byte, Buffer::Free>;
+
+  Pages take(size_t size);
+
+  std::vector<Pages> spare_;
 };
 
 }  // namespace twite

@@ -1,7 +1,8 @@
 #include "twite/error.h"
 
+#include <algorithm>
+
 #define FMT_HEADER_ONLY
-#include <fmt/args.h>
 #include <fmt/format.h>
 
 namespace twite {
@@ -29,14 +30,23 @@ std::string detail::real_to_string(double value) { return fmt::format("{}", valu
 
 std::string detail::substitute(std::string_view pattern,
                                std::initializer_list<std::string> arguments) {
-  fmt::dynamic_format_arg_store<fmt::format_context> store;
-  for (const std::string& argument : arguments) store.push_back(std::cref(argument));
-  return fmt::vformat(pattern, store);
+  std::string text;
+  for (const std::string& argument : arguments) {
+    const size_t place = pattern.find("{}");
+    if (place == std::string_view::npos) break;
+    text.append(pattern.substr(0, place)).append(argument);
+    pattern.remove_prefix(place + 2);
+  }
+  text.append(pattern);
+  return text;
 }
 
 std::string in_quotes(std::string_view text) {
   std::string result = "\"";
-  while (!text.empty()) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  const size_t plain = std::find_if_not(text.begin(), text.end(), is_plain) - text.begin();
+  result.append(text.substr(0, plain));
+  for (text.remove_prefix(plain); !text.empty();) {
     const char next = text[0];
     const size_t length = next >= ' ' && next <= '~' ? 1 : printable_sequence(text);
     if (next == '"' || next == '\\') result += '\\';

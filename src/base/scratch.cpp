@@ -1,8 +1,10 @@
 #include "base/scratch.h"
 
+#include <utility>
 #include <vector>
 
 #include "base/buffer.h"
+#include "base/scratch_scope.h"
 #include "twite/error.h"
 #include "twite/type.h"
 
@@ -26,3 +28,16 @@ void* push_scratch(int64_t count, size_t element_size) {
 void pop_scratch() { --depth; }
 
 }  // namespace twite::detail
+
+namespace twite {
+
+ScratchScope::ScratchScope()
+    : outer_buffers_(std::exchange(detail::buffers, {})),
+      outer_depth_(std::exchange(detail::depth, 0)) {}
+
+ScratchScope::~ScratchScope() {
+  detail::buffers = std::move(outer_buffers_);
+  detail::depth = outer_depth_;
+}
+
+}  // namespace twite

@@ -19,7 +19,4 @@ class Slab {
   size_t taken_ = 0;
 };
 
-// Asks for the whole huge pages within `bytes` to be backed as such.
-void prefer_huge_pages(std::span<std::byte> bytes);
-
 }  // namespace twite

@@ -41,12 +41,13 @@ Tensor::Tensor(Type static_type) : View{std::move(static_type)} {
 Tensor Tensor::zeros(Type type) {
   Tensor tensor(std::move(type));
   const Element& element = tensor.type.element;
-  if (element.is_quantized()) {
+  if (element.per_axis() || (element.zero_point() != 0 && size_of(element.dtype()) > 1)) {
     for_each_channel_index(tensor.type, [&](int64_t i, int64_t channel) {
       store_one<int64_t>(element.zero_point(channel), tensor, i);
     });
   } else {
-    std::fill_n(tensor.bytes().data(), tensor.bytes().size(), std::byte{0});
+    std::fill_n(tensor.bytes().data(), tensor.bytes().size(),
+                static_cast<std::byte>(element.zero_point()));
   }
   return tensor;
 }

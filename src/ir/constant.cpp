@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/mapping.h"
+#include "base/scratch_scope.h"
 
 namespace twite {
 namespace {
@@ -49,14 +50,21 @@ struct Loan {
   }
 };
 
-std::vector<Tensor> compute_from(const Op& op, const std::vector<Constant::Ptr>& operands,
-                                 Types types) {
-  auto tensors = std::make_shared<std::vector<Tensor>>();
-  for (const Constant::Ptr& operand : operands) tensors->push_back(operand->load());
-  if (op.traits().keeps_bytes && size_of(types[0].dtype()) <= size_of(tensors->at(0).dtype())) {
-    return {Tensor({types[0], tensors->at(0).data}, tensors)};
+void require_type(const Tensor& tensor, const Type& type) {
+  require(tensor.type == type, "a constant of {} was decoded as {}", type, tensor.type);
+}
+
+// A file may hold its data at any address.
+Tensor aligned(const Tensor& tensor) {
+  const auto address = reinterpret_cast<uintptr_t>(tensor.data);
+  return address != 0 && address % size_of(tensor.dtype()) == 0 ? tensor : Tensor::copy_of(tensor);
+}
+
+std::vector<Tensor> compute_from(const Op& op, std::vector<Tensor> operands, const Type& result) {
+  if (op.traits().keeps_bytes && size_of(result.dtype()) <= size_of(operands.at(0).dtype())) {
+    return {Tensor({result, operands[0].data}, std::make_shared<Tensor>(operands[0]))};
   }
-  return compute(op, std::vector<ConstView>(tensors->begin(), tensors->end()));
+  return compute(op, std::vector<ConstView>(operands.begin(), operands.end()));
 }
 
 }  // namespace
@@ -73,7 +81,7 @@ Constant::Ptr Constant::of(Tensor tensor) {
 }
 
 Constant::Ptr Constant::lazy(Type type, Digest source, std::function<Tensor()> load) {
-  if (is_small(type)) return of(load());
+  if (is_small(type)) return of(aligned(load()));
   return Ptr(new Constant(std::move(type), source, std::move(load)));
 }
 
@@ -84,10 +92,7 @@ Constant::Ptr Constant::borrowed(Type type, Digest source, std::span<const std::
   return lazy(type, source, [type, bytes, owner = std::move(owner)] {
     const auto loan = std::make_shared<Loan>();
     loan->data = {bytes, owner};
-    const std::byte* data = bytes.data();
-    const bool aligned = reinterpret_cast<uintptr_t>(data) % size_of(type.dtype()) == 0;
-    if (!aligned || data == nullptr) return Tensor::copy_of({type, data});
-    return Tensor({type, const_cast<std::byte*>(data)}, loan);
+    return Tensor({type, const_cast<std::byte*>(bytes.data())}, loan);
   });
 }
 
@@ -101,8 +106,10 @@ std::vector<Constant::Ptr> Constant::derive(const Op& op, const std::vector<Ptr>
   }
   const bool deferred = std::find(kDeferred.begin(), kDeferred.end(), op.name()) != kDeferred.end();
   if (small || !deferred || depth > kMaxDepth || results.size() > 1) {
+    std::vector<Tensor> tensors;
+    for (const Ptr& operand : operands) tensors.push_back(operand->load());
     std::vector<Ptr> constants;
-    for (Tensor& tensor : compute_from(op, operands, results)) {
+    for (Tensor& tensor : compute_from(op, std::move(tensors), results[0])) {
       constants.push_back(of(std::move(tensor)));
     }
     return constants;
@@ -113,7 +120,14 @@ std::vector<Constant::Ptr> Constant::derive(const Op& op, const std::vector<Ptr>
   const auto derivation = std::make_shared<const Derivation>(Derivation{op, operands});
   const std::shared_ptr<Constant> constant(
       new Constant(results[0], digest, [derivation, type = results[0]] {
-        return compute_from(derivation->op, derivation->operands, {&type, 1})[0];
+        // The first step of most weights copies bytes, so it need not wait for an aligned copy.
+        const bool takes_bytes = derivation->op.name() == "transpose";
+        std::vector<Tensor> tensors;
+        for (const Ptr& operand : derivation->operands) {
+          tensors.push_back(takes_bytes ? operand->load_() : operand->load());
+          require_type(tensors.back(), operand->type());
+        }
+        return compute_from(derivation->op, std::move(tensors), type)[0];
       }));
   constant->derivation_ = derivation;
   constant->depth_ = depth;
@@ -121,9 +135,9 @@ std::vector<Constant::Ptr> Constant::derive(const Op& op, const std::vector<Ptr>
 }
 
 Tensor Constant::load() const {
-  Tensor tensor = load_();
-  require(tensor.type == type_, "a constant of {} was decoded as {}", type_, tensor.type);
-  return tensor;
+  const Tensor tensor = load_();
+  require_type(tensor, type_);
+  return aligned(tensor);
 }
 
 std::vector<Tensor> compute(const Op& op, Inputs inputs) {
@@ -135,6 +149,7 @@ std::vector<Tensor> compute(const Op& op, Inputs inputs) {
     empty = empty && type.bytes() == 0;
     results.emplace_back(std::move(type));
   }
+  const ScratchScope scratch;
   if (!empty) op.reference(inputs, std::vector<View>(results.begin(), results.end()));
   return results;
 }

@@ -22,6 +22,23 @@ struct Pattern::Term {
     }
     return !test || test(value);
   }
+
+  // Whether it fits if its parts need not agree. Most attempts fail here, allocating nothing.
+  bool may_match(Value value) const {
+    if (!value || !admits(value)) return false;
+    const auto fits = [&](size_t part, Value to) { return parts[part].term_->may_match(to); };
+    if (!node_test) {
+      for (size_t i = 0; i < parts.size(); ++i) {
+        if (fits(i, value)) return true;
+      }
+      return parts.empty();
+    }
+    const Node& node = *value.producer();
+    size_t fitting = 0;
+    while (fitting < parts.size() && fits(fitting, node.operand(fitting))) ++fitting;
+    return fitting == parts.size() || (parts.size() == 2 && commutes && commutes(node) &&
+                                       fits(0, node.operand(1)) && fits(1, node.operand(0)));
+  }
 };
 
 // A list, on the stack, of what is still to be matched.
@@ -65,7 +82,10 @@ Pattern operator|(const Pattern& a, const Pattern& b) {
 }
 
 bool Pattern::match(Value value, const std::function<bool(Match&)>& accept) const {
+  if (!term_->may_match(value)) return false;
+  constexpr size_t kUsualBindings = 16;
   Match match;
+  match.bindings_.reserve(kUsualBindings);
   const Goal goal{term_.get(), value, nullptr};
   return solve(&goal, match, accept);
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <compare>
+#include <cstring>
 
 #include "base/portable_math.h"
 #include "ops/checks.h"
@@ -125,6 +126,26 @@ void run_quantized(const Binary& op, Inputs in, const View& out) {
   });
 }
 
+// Batch norms scale whole filters, so this has vector code. The product of two f32 is exact in f64,
+// so it rounds as the general loop does.
+void multiply_floats(Inputs in, const View& out) {
+  using Floats [[gnu::vector_size(16)]] = float;
+  const auto strides = [&](size_t k) { return broadcast_strides(in[k].shape(), out.shape()); };
+  const float *left = in[0].as<float>().data(), *right = in[1].as<float>().data();
+  float* to = out.as<float>().data();
+  for (Rows rows(out.shape(), {strides(0), strides(1)}, INT64_MAX); rows; ++rows) {
+    const Run a = rows.run(0), b = rows.run(1);
+    const auto length = static_cast<int64_t>(rows.length());
+    int64_t i = 0;
+    for (Floats x; a.step == 1 && b.step == 0 && i + 4 <= length; i += 4, to += 4) {
+      std::memcpy(&x, left + a.offset + i, sizeof x);
+      x *= right[b.offset];
+      std::memcpy(to, &x, sizeof x);
+    }
+    for (; i < length; ++i) *to++ = left[a.offset + i * a.step] * right[b.offset + i * b.step];
+  }
+}
+
 // Throws unless the two can meet in arithmetic or a comparison.
 void require_compatible(const Element& a, const Element& b) {
   if (a != DType::kBool) require_number(a, true);
@@ -172,6 +193,8 @@ void Binary::reference(Inputs in, Outputs out) const {
   const DType dtype = in[0].dtype();
   if (in[0].type.element.is_quantized()) {
     run_quantized(*this, in, out[0]);
+  } else if (dtype == DType::kF32 && function == kMul && clamp == Clamp{}) {
+    multiply_floats(in, out[0]);
   } else if (is_float(dtype)) {
     map_elements<double, 2>(in, out[0], [&](double a, double b) {
       return clamp(apply(function, a, b, dtype != DType::kF64));

@@ -1,6 +1,7 @@
 #include "twite/ops/convert.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "ops/checks.h"
 #include "ops/quantized.h"
@@ -28,6 +29,24 @@ void map_channels(const ConstView& input, const View& output, const Element& qua
   }
 }
 
+// Files keep weights as f16, so this has vector code. Returns how many numbers it converted.
+int64_t widen_halves(const std::byte* from, std::span<float> to) {
+  using Halves [[gnu::vector_size(8)]] = int16_t;
+  using Words [[gnu::vector_size(16)]] = int32_t;
+  using Floats [[gnu::vector_size(16)]] = float;
+  int64_t done = 0;
+  for (; done + 4 <= std::ssize(to); done += 4) {
+    Halves halves;
+    std::memcpy(&halves, from + 2 * done, sizeof halves);
+    // Lays the fields over an f32's, then corrects the exponent's bias; subnormals follow.
+    const Words bits = __builtin_convertvector(halves, Words), magnitude = bits & 0x7FFF;
+    const Words laid = (bits & INT32_MIN) | ((magnitude >= 0x7C00) & 0x7F800000) | magnitude << 13;
+    const Floats floats = reinterpret_cast<Floats>(laid) * 0x1p112F;
+    std::memcpy(&to[done], &floats, sizeof floats);
+  }
+  return done;
+}
+
 }  // namespace
 
 void Cast::describe(Attributes& attributes) const { attributes("to", dtype); }
@@ -41,7 +60,12 @@ Type Cast::infer(Types in) const {
 
 void Cast::reference(Inputs in, Outputs out) const {
   const auto same = [](auto x) { return x; };
-  if (is_float(in[0].dtype()) || is_float(dtype)) {
+  if (in[0].dtype() == DType::kF16 && dtype == DType::kF32) {
+    const std::span<float> floats = out[0].as<float>();
+    for (int64_t i = widen_halves(in[0].bytes().data(), floats); i < std::ssize(floats); ++i) {
+      store_one(load_one<double>(in[0], i), out[0], i);
+    }
+  } else if (is_float(in[0].dtype()) || is_float(dtype)) {
     map_elements<double, 1>(in, out[0], same);
   } else {
     map_elements<int64_t, 1>(in, out[0], same);

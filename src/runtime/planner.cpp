@@ -89,7 +89,7 @@ Planner::Entry Planner::make_entry(const StageRequest& request) {
   optimize(*head, optimize_);
   backends_.front()->prepare(*head);
   Plan plan(*head, backends_, {weights_, threads_});
-  if (store_) store_->save();
+  weights_.finish();
 
   const size_t nodes = 1 + plan.info().steps.size() + (rest.graph ? rest.graph->nodes().size() : 0);
   bytes += nodes * kBytesPerNode + (weights_.bytes_made() - weight_bytes_before);

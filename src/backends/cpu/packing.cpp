@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "base/buffer.h"
 #include "ops/quantized.h"
@@ -11,6 +12,17 @@
 
 namespace twite::cpu {
 namespace {
+
+using Words [[gnu::vector_size(16)]] = uint32_t;
+using Halves [[gnu::vector_size(16)]] = int16_t;
+using Bytes [[gnu::vector_size(16)]] = int8_t;
+
+std::array<Words, 4> transposed(Words a, Words b, Words c, Words d) {
+  const auto low = [](Words x, Words y) { return __builtin_shufflevector(x, y, 0, 4, 1, 5); };
+  const auto high = [](Words x, Words y) { return __builtin_shufflevector(x, y, 2, 6, 3, 7); };
+  return {low(low(a, c), low(b, d)), high(low(a, c), low(b, d)), low(high(a, c), high(b, d)),
+          high(high(a, c), high(b, d))};
+}
 
 int64_t header_rows(Word word) { return word == Word::kFloat ? 1 : kIntegerHeaderRows; }
 
@@ -93,31 +105,47 @@ Digest Packing::digest(const Digest& contents) const {
   return contents.with(layout);
 }
 
-// Interleaves the panel's channels word by word; convert(elements, channel) makes each word.
+// Interleaves the panel's channels word by word, in blocks of four by four. convert(elements,
+// channel) makes four words.
 template <class T, int kPerWord, class Convert>
 void Packing::pack_rows(const WeightMatrix& matrix, const Panel& panel, std::byte* rows,
                         Convert convert) const {
-  const int64_t width = panel.tile->vectors * kernels_->lanes, channels = panel.channels;
+  constexpr int64_t kBlock = 4 * kPerWord;
+  const int64_t width = panel.tile->vectors * kernels_->lanes;
   const int64_t across = matrix.channel_stride, down = matrix.depth_stride;
   const T* const data = reinterpret_cast<const T*>(matrix.data) + panel.first * across;
-  auto* row = reinterpret_cast<uint32_t*>(rows);
-  for (int64_t end = run_length_; end <= runs_ * run_length_; end += run_length_) {
-    for (int64_t k = end - run_length_; k < end; k += kPerWord, row += width) {
-      const int64_t count = std::min<int64_t>(kPerWord, end - k);
-      std::array<T, kPerWord> elements{};
-      if (count == kPerWord && (down == 1 || kPerWord == 1)) {
-        for (int64_t c = 0; c < channels; ++c) {
-          std::memcpy(&elements, data + c * across + k * down, sizeof elements);
-          row[c] = convert(elements, c);
-        }
-      } else {
-        const uint32_t used = ~0U >> (32 - count * 32 / kPerWord);
-        for (int64_t c = 0; c < channels; ++c) {
-          for (int64_t i = 0; i < count; ++i) elements[i] = data[c * across + (k + i) * down];
-          row[c] = convert(elements, c) & used;
-        }
+  const auto whole = [&](int64_t c, int64_t k) {
+    std::array<T, kBlock> elements;
+    std::memcpy(&elements, data + c * across + k, sizeof elements);
+    return convert(elements, c);
+  };
+  const auto partial = [&](int64_t c, int64_t k, int64_t count) {
+    if (c >= panel.channels) return Words{};
+    std::array<T, kBlock> elements{};
+    for (int64_t i = 0; i < count; ++i) elements[i] = data[c * across + (k + i) * down];
+    constexpr Bytes kPlaces = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return convert(elements, c) &
+           std::bit_cast<Words>(kPlaces < static_cast<int8_t>(count * 4 / kPerWord));
+  };
+  for (int64_t c = 0; c < width; c += 4) {
+    std::byte* to = rows + c * 4;
+    const auto put = [&](Words words) {
+      std::memcpy(std::exchange(to, to + width * 4), &words, sizeof words);
+    };
+    const bool adjoins = down == 1 && c + 4 <= panel.channels;
+    for (int64_t k = 0, end = run_length_; end <= runs_ * run_length_;
+         k = end, end += run_length_) {
+      for (; adjoins && k + kBlock <= end; k += kBlock) {
+        const auto [w0, w1, w2, w3] =
+            transposed(whole(c, k), whole(c + 1, k), whole(c + 2, k), whole(c + 3, k));
+        put(w0), put(w1), put(w2), put(w3);
       }
-      std::fill(row + channels, row + width, 0);
+      for (; k < end; k += kBlock) {
+        const int64_t count = std::min(kBlock, end - k);
+        const auto block = transposed(partial(c, k, count), partial(c + 1, k, count),
+                                      partial(c + 2, k, count), partial(c + 3, k, count));
+        std::for_each_n(block.begin(), ceil_div(count, kPerWord), put);
+      }
     }
   }
 }
@@ -138,14 +166,15 @@ void Packing::pack_integers(const WeightMatrix& matrix, const Panel& panel,
     zero_points[c] = elements_.weights.zero_point(channel);
   }
   if (kernels_->word == Word::kPair) {
-    return pack_rows<T, 2>(matrix, panel, rows, [=](std::array<T, 2> pair, int64_t c) {
-      const auto half = [&](T w) -> uint32_t { return static_cast<uint16_t>(w - zero_points[c]); };
-      return half(pair[0]) | half(pair[1]) << 16;
+    return pack_rows<T, 2>(matrix, panel, rows, [=](std::array<T, 8> pairs, int64_t c) {
+      using Narrow [[gnu::vector_size(8)]] = T;
+      const Halves wide = __builtin_convertvector(std::bit_cast<Narrow>(pairs), Halves);
+      return std::bit_cast<Words>(wide - static_cast<int16_t>(zero_points[c]));
     });
   }
   constexpr uint32_t kShift = std::is_signed_v<T> ? 0 : 128;
-  pack_rows<T, 4>(matrix, panel, rows, [](std::array<T, 4> quad, int64_t) {
-    return std::bit_cast<uint32_t>(quad) ^ kShift * 0x01010101;
+  pack_rows<T, 4>(matrix, panel, rows, [](std::array<T, 16> quads, int64_t) {
+    return std::bit_cast<Words>(quads) ^ kShift * 0x01010101;
   });
   // sum (x - zx)(w - zw) = sum x w - zw sum x - zx sum (w - zw), and the last term is constant.
   for (int64_t c = 0; c < panel.channels; ++c) zero_points[c] -= kShift;
@@ -166,7 +195,7 @@ void Packing::pack(const WeightMatrix& matrix, const Panel& panel, std::byte* pa
   };
   if (ones() && panel.first == 0) {
     pack_rows<int8_t, 4>({matrix.data, 0, 0}, ones_, clear_header(ones_),
-                         [](auto, int64_t) { return 0x01010101U; });
+                         [](auto, int64_t) { return Words{} + 0x01010101U; });
   }
   std::byte* const header = packed + panel.offset;
   std::byte* const rows = clear_header(panel);
@@ -179,9 +208,8 @@ void Packing::pack(const WeightMatrix& matrix, const Panel& panel, std::byte* pa
                            runs_ * run_length_, bytes},
                           0);
   }
-  pack_rows<float, 1>(matrix, panel, rows, [](std::array<float, 1> w, int64_t) {
-    return std::bit_cast<uint32_t>(w[0]);
-  });
+  pack_rows<float, 1>(matrix, panel, rows,
+                      [](std::array<float, 4> w, int64_t) { return std::bit_cast<Words>(w); });
 }
 
 }  // namespace twite::cpu
