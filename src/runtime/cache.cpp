@@ -4,8 +4,6 @@
 
 #include <filesystem>
 
-#include "base/cpu.h"
-
 namespace twite {
 namespace {
 
@@ -23,7 +21,7 @@ Digest weights_of(const Graph& graph) {
 
 }  // namespace
 
-std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& options) {
+std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& options, int threads) {
   if (options.cache.empty()) return nullptr;
   require(options.cache.find('\0') == std::string::npos, "the cache folder {} is not a path",
           in_quotes(options.cache));
@@ -36,7 +34,7 @@ std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& opti
   Digest place = error ? weights : Digest().with(file.lexically_normal().native());
   place = place.with(model.signature)
               .with(instruction_set())
-              .with(options.threads == 0 ? available_cores() : options.threads)
+              .with(threads)
               .with(static_cast<int64_t>(options.backend))
               .with(static_cast<int64_t>(options.precision));
   for (const TensorInfo& input : model.inputs) place = place.with(to_string(input.type));

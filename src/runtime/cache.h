@@ -11,6 +11,6 @@ namespace twite {
 const char* build_id();  // A hash of the library's sources and compiler.
 
 // Null if the options name no folder.
-std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& options);
+std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& options, int threads);
 
 }  // namespace twite

@@ -5,6 +5,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/reference/backend.h"
 #include "base/cores.h"
+#include "runtime/cache.h"
 
 namespace twite {
 namespace {
@@ -43,12 +44,12 @@ Digest StageRequest::key() const {
   return key;
 }
 
-Planner::Planner(const SessionOptions& options, std::unique_ptr<Store> store)
+Planner::Planner(const Model& model, const SessionOptions& options)
     : threads_(options.threads == 0 ? usable_cores(allowed_processors()) : options.threads),
       isa_(best_isa()),
       optimize_{options.disabled_rules},
       backends_(make_backends(options.backend, isa_)),
-      store_(std::move(store)),
+      store_(open_cache(model, options, threads_)),
       weights_(store_.get()) {
   require(threads_ >= 1 && threads_ <= kMaxThreads, "threads must be from 1 to {}, not {}",
           kMaxThreads, threads_);

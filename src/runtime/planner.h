@@ -32,7 +32,7 @@ struct StageRequest {
 // Shared by a session and its clones, from any thread.
 class Planner {
  public:
-  Planner(const SessionOptions& options, std::unique_ptr<Store> store);  // The store may be null.
+  Planner(const Model& model, const SessionOptions& options);
 
   int threads() const { return threads_; }
   Isa isa() const { return isa_; }
@@ -54,7 +54,7 @@ class Planner {
   OptimizeOptions optimize_;
   Backends backends_;
   std::mutex mutex_;
-  std::unique_ptr<Store> store_;
+  std::unique_ptr<Store> store_;  // Null without a cache folder.
   WeightCache weights_;
   std::list<Entry> entries_;  // The most recently used first.
 };

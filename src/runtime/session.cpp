@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "backends/cpu/limits.h"
-#include "runtime/cache.h"
 #include "runtime/executor.h"
 
 namespace twite {
@@ -181,7 +180,7 @@ Session::Session(Model model, const SessionOptions& options) {
   require(model.graph && model.graph->inputs().size() == model.inputs.size() + states &&
               model.graph->outputs().size() == model.outputs.size() + states,
           "{}: its graph does not match its inputs, outputs and state", model.name);
-  auto planner = std::make_shared<Planner>(options, open_cache(model, options));
+  auto planner = std::make_shared<Planner>(model, options);
   impl_ =
       std::make_unique<Impl>(std::make_shared<const Model>(std::move(model)), std::move(planner));
   // With only one possible plan, making it now moves its cost and its errors to the load.
