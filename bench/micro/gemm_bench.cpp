@@ -40,7 +40,8 @@ void time_tile(benchmark::State& state, const GemmKernels& kernels, const GemmTi
       .kind = kernels.word == Word::kFloat ? GemmOutput::kFloat : GemmOutput::kBytes,
       .float_range = {0, 6},
       .byte_range = {0, -128, 127},
-      .narrowing = &narrowing};
+      .narrowing = &narrowing,
+      .channels = width};
   for ([[maybe_unused]] auto iteration : state) tile.run(task);
   const int64_t products = pixels * width * words * 4 / element_size(kernels.word);
   state.counters["multiply_adds"] = {static_cast<double>(products),

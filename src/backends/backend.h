@@ -11,6 +11,7 @@
 #include "backends/weight_cache.h"
 #include "base/thread_pool.h"
 #include "twite/graph.h"
+#include "twite/window.h"
 
 namespace twite {
 
@@ -30,6 +31,21 @@ struct KernelArgs {
   }
 };
 
+// Rows of a step's output. If it reads a ring, its first input has row y in place y % ring.
+struct RowRange {
+  int64_t first, last, ring;
+};
+
+// Computes part of one image [1, height, width, channels] on the calling thread, and touches only
+// the rows of the first input that lie under it. The runtime chains such steps band by band.
+struct RowKernel {
+  std::function<void(const KernelArgs&, const RowRange&)> run;
+  WindowAxis height;
+  size_t scratch_bytes = 0, weight_bytes = 0;
+  int64_t unit = 1;  // It is fastest on multiples of this many rows.
+  bool reads_ring = false;
+};
+
 // A configured kernel. It runs where the last of its nodes stands in the graph.
 struct Step {
   std::string kernel;              // Its name, for plans and profiles.
@@ -43,6 +59,7 @@ struct Step {
 
   size_t scratch_bytes = 0;
   std::vector<int> in_place;  // Inputs whose memory the first output, of equal size, may take.
+  std::optional<RowKernel> rows;
 };
 
 // What a back end may use while it configures the nodes of one graph.

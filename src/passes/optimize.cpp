@@ -22,6 +22,7 @@ struct BuiltIn {
   Rules normalization = passes::normalization_rules();
   Rules windows = passes::window_rules();
   Rules quantization = passes::quantization_rules();
+  Rules convolutions = passes::convolution_rules();
   Rules tables = passes::table_rules();
 };
 
@@ -39,14 +40,14 @@ struct Context {
   const OptimizeOptions& options;
   const BuiltIn& rules = built_in();
 
-  void apply(std::initializer_list<const Rules*> sets) const {
+  int64_t apply(std::initializer_list<const Rules*> sets) const {
     Rules enabled;
     for (const Rules* set : sets) {
       for (const Rule& rule : *set) {
         if (!contains(options.disabled, rule.name)) enabled.push_back(rule);
       }
     }
-    apply_rules(graph, enabled, {options.on_rewrite, options.on_decline});
+    return apply_rules(graph, enabled, {options.on_rewrite, options.on_decline});
   }
 
   void remove_dead() const { graph.erase_unused(); }
@@ -67,6 +68,10 @@ struct Context {
     apply({&rules.movement, &rules.activations, &rules.arithmetic, &rules.fusion,
            &rules.normalization, &rules.windows, &rules.quantization, &rules.sinking});
   }
+  void stride_early() const { passes::stride_early(graph); }
+  void reshape_convolutions() const {
+    if (apply({&rules.convolutions}) > 0) apply({&rules.movement, &rules.sinking});
+  }
   void tabulate() const { apply({&rules.tables}); }
   void fold_constants() const { passes::fold_constants(graph); }
 };
@@ -84,6 +89,8 @@ constexpr Pass kPasses[] = {
     {"simplify", &Context::simplify},
     {"layout", &Context::layout},
     {"fuse", &Context::fuse},
+    {"stride-early", &Context::stride_early},
+    {"reshape-convolutions", &Context::reshape_convolutions},
     {"tabulate", &Context::tabulate},
     {"fold-constants", &Context::fold_constants},
 };
@@ -175,7 +182,7 @@ std::vector<std::string> rule_names() {
   std::vector<std::string> names;
   for (const Rules* set :
        {&all.arithmetic, &all.activations, &all.movement, &all.sinking, &all.fusion, &all.attention,
-        &all.normalization, &all.windows, &all.quantization, &all.tables}) {
+        &all.normalization, &all.windows, &all.quantization, &all.convolutions, &all.tables}) {
     for (const Rule& rule : *set) {
       if (!contains(names, rule.name)) names.push_back(rule.name);
     }

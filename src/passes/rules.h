@@ -19,11 +19,15 @@ Rules attention_rules();
 Rules normalization_rules();
 Rules window_rules();
 Rules quantization_rules();
+Rules convolution_rules();
 Rules table_rules();
 
 void widen_floats(Graph& graph);
 void remove_common(Graph& graph);
 void fold_constants(Graph& graph);
+
+// Computes only those pixels that strided pointwise convolutions go on to read.
+void stride_early(Graph& graph);
 
 // Runs groups of nodes with their axes in another order, where that transposes fewer bytes.
 // Returns whether it did. Leaves duplicate transposes for remove_common().

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "runtime/bands.h"
+
 namespace twite {
 namespace {
 
@@ -18,12 +20,31 @@ const Backend& choose_backend(const Node& node, const Backends& backends) {
   return *backends.back();
 }
 
+// A step may read past a copy, to its source.
+void drop_unread_copies(const Graph& graph, std::vector<AssignedStep>& steps) {
+  std::vector<bool> is_read(graph.num_values());
+  for (const Value output : graph.outputs()) is_read[root_of(output).id()] = true;
+  for (const Step& step : steps) {
+    for (const Value input : step.inputs) is_read[root_of(input).id()] = true;
+  }
+  std::erase_if(steps, [&](const Step& step) {
+    return step.nodes.back()->op().traits().moves_data && !is_read[step.outputs[0].id()];
+  });
+}
+
 }  // namespace
 
 bool is_alias(const Node& node) {
   // A wider type could be misaligned.
   return node.op().traits().keeps_bytes &&
          size_of(node.result().dtype()) <= size_of(node.operand(0).dtype());
+}
+
+Value root_of(Value value) {
+  while (value.producer() != nullptr && is_alias(*value.producer())) {
+    value = value.producer()->operand(0);
+  }
+  return value;
 }
 
 std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends,
@@ -44,7 +65,8 @@ std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends
     }
     if (auto ready = waiting.extract(&node)) steps.push_back(std::move(ready.mapped()));
   }
-  return steps;
+  drop_unread_copies(graph, steps);
+  return join_bands(std::move(steps), lowering.threads);
 }
 
 }  // namespace twite

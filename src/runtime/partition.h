@@ -20,6 +20,9 @@ struct AssignedStep : Step {
 // Whether the node's result can be its operand's memory, with no step.
 bool is_alias(const Node& node);
 
+// The value whose memory this one is.
+Value root_of(Value value);
+
 // The steps, in the order in which they run. Aliases and nodes with empty results get none.
 std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends,
                                     Lowering& lowering);

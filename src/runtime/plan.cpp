@@ -39,14 +39,6 @@ StepInfo describe(const AssignedStep& step) {
   return info;
 }
 
-// The value whose memory this one is.
-Value root_of(Value value) {
-  while (value.producer() != nullptr && is_alias(*value.producer())) {
-    value = value.producer()->operand(0);
-  }
-  return value;
-}
-
 }  // namespace
 
 // Gives each value a location. Until the blocks are placed, arena locations hold block numbers.

@@ -73,7 +73,7 @@ Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const
   if (output_size_ < 4) prototype_.byte_range = byte_range(elements.output, clamp);
   prototype_.run_words = packing_.run_words();
   choose_blocks();
-  lay_out_block();
+  lay_out_block(isa);
 }
 
 std::string Convolution::name() const {
@@ -146,7 +146,7 @@ void Convolution::choose_blocks() {
   }
   pixels = ceil_div(plane, blocks);
   const bool rows_adjoin = shape_.output_strides[2] == width.output * shape_.output_strides[3];
-  if (2 * pixels > width.output) {
+  if ((height.output > 1 ? 2 * pixels : pixels + 1) > width.output) {
     block_columns_ = width.output;
     if (rows_adjoin) block_rows_ = ceil_div(height.output, blocks);
   } else {
@@ -156,7 +156,7 @@ void Convolution::choose_blocks() {
   }
 }
 
-void Convolution::lay_out_block() {
+void Convolution::lay_out_block(Isa isa) {
   const auto& [depth, height, width] = shape_.axes;
   pitch_[2] = in_place_ ? shape_.groups * shape_.inputs * input_size_
                         : shape_.inputs * element_size(kernels_->word);
@@ -187,7 +187,10 @@ void Convolution::lay_out_block() {
   }
   reserve(narrow_ || !in_place_, narrow_ ? narrower_->scratch_bytes() : staged);
   scratch_.input_sums = reserve(packing_.ones(), pixels * vector);
-  scratch_.spill = reserve(shape_.outputs % kernels_->lanes != 0,
+  if (shape_.is_rectified && kernels_->word == Word::kFloat)
+    sparse_ = {packing_, std::ssize(run_offsets_), std::ssize(pixel_offsets_), isa};
+  scratch_.nonzeros = reserve(true, sparse_.scratch_bytes());
+  scratch_.spill = reserve(kernels_->word != Word::kFloat && shape_.outputs % kernels_->lanes != 0,
                            pixels * vector * packing_.panels().back().tile->vectors);
 }
 
@@ -241,8 +244,7 @@ const std::byte* Convolution::source_of(const Block& block, const std::byte* inp
   return staged;
 }
 
-void Convolution::run_task(int64_t task, const KernelArgs& args, const std::byte* packed,
-                           const Epilogue* epilogue, std::byte* scratch) const {
+Convolution::Block Convolution::block_of(int64_t task) const {
   const auto& [depth, height, width] = shape_.axes;
   const auto next = [&task](int64_t count) { return std::exchange(task, task / count) % count; };
   Block block{};
@@ -253,8 +255,13 @@ void Convolution::run_task(int64_t task, const KernelArgs& args, const std::byte
   block.image = next(shape_.images);
   block.rows = std::min(block_rows_, height.output - block.y);
   block.columns = std::min(block_columns_, width.output - block.x);
-  const int64_t slice = task;
+  block.slice = task;
+  block.slices = slices_;
+  return block;
+}
 
+void Convolution::run_block(const Block& block, const KernelArgs& args, const std::byte* packed,
+                            const Epilogue* epilogue, std::byte* scratch) const {
   const int64_t set = shape_.sources.empty() ? 0 : shape_.sources[block.image].weights;
   packed += (set * shape_.groups + block.group) * packing_.bytes();
   GemmTask gemm = prototype_;
@@ -285,14 +292,24 @@ void Convolution::run_task(int64_t task, const KernelArgs& args, const std::byte
   const int64_t channels = shape_.groups * shape_.outputs, channel = block.group * shape_.outputs;
   const int64_t stride = strides[3] * channels * output_size_;
   const auto& panels = packing_.panels();
-  const int64_t first = slice * std::ssize(panels) / slices_,
-                last = (slice + 1) * std::ssize(panels) / slices_;
-  for (const Packing::Panel& panel : std::span(panels).subspan(first, last - first)) {
-    std::byte* const output =
+  const int64_t first = block.slice * std::ssize(panels) / block.slices,
+                last = (block.slice + 1) * std::ssize(panels) / block.slices;
+  const auto aim = [&](const Packing::Panel& panel) {
+    gemm.panel = packed + panel.offset;
+    gemm.output =
         args.output<std::byte>() + (pixel * channels + channel + panel.first) * output_size_;
+    gemm.output_stride = stride;
+    gemm.channels = panel.channels;
+    if (epilogue) gemm.tail = epilogue->tail(args, pixel, channel + panel.first);
+  };
+  const auto own = std::span(panels).subspan(first, last - first);
+  for (const Packing::Panel& panel :
+       own.subspan(sparse_.run(gemm, own, scratch + scratch_.nonzeros, aim))) {
+    aim(panel);
+    std::byte* const output = gemm.output;
     const int64_t bytes = panel.channels * output_size_;
     const int64_t written = panel.tile->vectors * kernels_->lanes * output_size_;
-    if (bytes == written) {
+    if (bytes == written || kernels_->word == Word::kFloat) {
       multiply(panel, output, stride);
     } else {
       multiply(panel, scratch + scratch_.spill, written);
@@ -313,10 +330,29 @@ void Convolution::run(const KernelArgs& args, const std::byte* packed,
                         ceil_div(height.output, block_rows_) *
                         ceil_div(width.output, block_columns_);
   const auto body = [&](int64_t task, int thread) {
-    run_task(task, args, packed, epilogue, args.scratch + thread * scratch_.end);
+    run_block(block_of(task), args, packed, epilogue, args.scratch + thread * scratch_.end);
   };
   if (threads_ > 1) return args.pool.parallel_for(tasks, body);
   for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+}
+
+void Convolution::run_pixels(const KernelArgs& args, const std::byte* packed,
+                             const Epilogue* epilogue, int64_t first, int64_t last) const {
+  const int64_t width = shape_.axes[2].output;
+  const int64_t top = first / width, bottom = ceil_div(last, width);
+  const int64_t left = first - top * width, right = last - (bottom - 1) * width;
+  const int64_t parts = ceil_div(right - left, block_columns_);
+  const int64_t columns = std::min(
+      block_columns_, round_up(ceil_div(right - left, parts), packing_.panels()[0].tile->rows));
+  for (int64_t group = 0; group < shape_.groups; ++group) {
+    for (int64_t y = top; y < bottom; y += block_rows_) {
+      for (int64_t x = left; x < right; x += columns) {
+        run_block(
+            {0, group, 0, y, x, std::min(block_rows_, bottom - y), std::min(columns, right - x)},
+            args, packed, epilogue, args.scratch);
+      }
+    }
+  }
 }
 
 }  // namespace twite::cpu

@@ -9,6 +9,7 @@
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/narrower.h"
 #include "backends/cpu/packing.h"
+#include "backends/cpu/sparse_input.h"
 #include "twite/window.h"
 
 namespace twite::cpu {
@@ -28,6 +29,8 @@ struct ConvolutionShape {
   int64_t output_origin = 0;
   std::array<int64_t, 4> output_strides{};
 
+  bool is_rectified = false;  // Many inputs may be zero.
+
   int64_t taps() const { return axes[0].size * axes[1].size * axes[2].size; }
 };
 
@@ -44,10 +47,16 @@ class Convolution {
   // Reads the step's first input and writes its output. Without an epilogue, that is left undone.
   void run(const KernelArgs& args, const std::byte* packed, const Epilogue* epilogue) const;
 
+  // The same for some consecutive rows of the only image, given as pixels, on the calling thread.
+  void run_pixels(const KernelArgs& args, const std::byte* packed, const Epilogue* epilogue,
+                  int64_t first, int64_t last) const;
+  size_t thread_scratch_bytes() const { return scratch_.end; }
+
  private:
   // Whole rows of output, or part of one, so that its pixels are evenly spaced.
   struct Block {
     int64_t image, group, z, y, x, rows, columns;
+    int64_t slice = 0, slices = 1;  // Its share of the panels.
   };
 
   // Input bytes are XORed with `flip`, and then have this zero point. Narrow kernels take off
@@ -61,12 +70,13 @@ class Convolution {
   bool merges_taps() const;
   bool can_read_in_place() const;
   void choose_blocks();
-  void lay_out_block();
+  void lay_out_block(Isa isa);
   int64_t input_bytes(int64_t rows, int64_t columns) const;
   const std::byte* source_of(const Block& block, const std::byte* input, std::byte* staged) const;
   void stage_row(const std::byte* row, int64_t first, int64_t columns, std::byte* to) const;
-  void run_task(int64_t task, const KernelArgs& args, const std::byte* packed,
-                const Epilogue* epilogue, std::byte* scratch) const;
+  Block block_of(int64_t task) const;
+  void run_block(const Block& block, const KernelArgs& args, const std::byte* packed,
+                 const Epilogue* epilogue, std::byte* scratch) const;
 
   ConvolutionShape shape_;
   const NarrowGemmKernels* narrow_;  // Null unless they are the kernels.
@@ -77,6 +87,7 @@ class Convolution {
   Packing packing_;
   int threads_;
   GemmTask prototype_{};
+  SparseInput sparse_;
 
   int64_t block_rows_ = 1, block_columns_ = 1;
   int64_t slices_ = 1;              // Tasks that share the panels of one block.
@@ -85,7 +96,7 @@ class Convolution {
   std::optional<Narrower> narrower_;
   // Where things are in each thread's scratch, after the staged input.
   struct {
-    size_t input_sums, spill, end;
+    size_t input_sums, spill, nonzeros, end;
   } scratch_{};
 };
 

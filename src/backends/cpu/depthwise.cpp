@@ -193,14 +193,13 @@ struct Band {
   int64_t y, rows;
 };
 
-std::vector<Band> bands_of(const WindowAxis& axis, int64_t rows) {
-  std::vector<Band> bands;
-  for (int64_t phase = 0; phase < std::min(axis.dilation, axis.output); ++phase) {
-    for (int64_t y = phase; y < axis.output; y += rows * axis.dilation) {
-      bands.push_back({y, y + axis.dilation < axis.output ? rows : 1});
+template <class Visit>
+void for_each_band(int64_t first, int64_t last, int64_t dilation, int64_t rows, Visit visit) {
+  for (int64_t phase = first; phase < std::min(first + dilation, last); ++phase) {
+    for (int64_t y = phase; y < last; y += rows * dilation) {
+      visit(Band{y, y + dilation < last ? rows : 1});
     }
   }
-  return bands;
 }
 
 // A channel multiplier is a plain depthwise convolution of an input whose channels repeat.
@@ -225,7 +224,9 @@ class Depthwise {
     const WindowAxis width = geometry_of(node).width();
     runs_ = layout.runs();
     weights_ = layout.pack(node, lowering.weights);
-    bands_ = bands_of(height_, layout.pairs_rows() ? 2 : 1);
+    band_rows_ = layout.pairs_rows() ? 2 : 1;
+    for_each_band(0, height_.output, height_.dilation, band_rows_,
+                  [this](const Band& band) { bands_.push_back(band); });
     prototype_ = {
         .pixel_bytes = channels_ * static_cast<int64_t>(size_of(input.dtype())),
         .input_width = width.input,
@@ -248,6 +249,20 @@ class Depthwise {
     step.scratch_bytes =
         repeated_offset_ +
         (multiplier_ > 1 || flip_ ? node.operand(0).type().bytes() * multiplier_ : 0);
+    if (multiplier_ > 1 || flip_ || images_ > 1 || node.result().rank() != 4) return;
+    const auto run_rows = [self = *this](const KernelArgs& args, const RowRange& rows) {
+      for_each_band(rows.first, rows.last, self.height_.dilation, self.band_rows_,
+                    [&](const Band& band) {
+                      self.run_band(args, args.input<std::byte>(0), rows.ring, 0, band,
+                                    reinterpret_cast<const std::byte**>(args.scratch));
+                    });
+    };
+    step.rows = {run_rows,
+                 height_,
+                 pointers_bytes_,
+                 node.operand(1).type().bytes(),
+                 band_rows_ * height_.dilation,
+                 true};
   }
 
   void operator()(const KernelArgs& args) const {
@@ -269,20 +284,20 @@ class Depthwise {
         args.pool, images_ * bands, 1, work_, [&](int64_t first, int64_t last, int thread) {
           auto* rows = reinterpret_cast<const std::byte**>(args.scratch + thread * pointers_bytes_);
           for (int64_t i = first; i < last; ++i)
-            run_band(args, input, i / bands, bands_[i % bands], rows);
+            run_band(args, input, height_.input, i / bands, bands_[i % bands], rows);
         });
   }
 
  private:
-  void run_band(const KernelArgs& args, const std::byte* input, int64_t image, const Band& band,
-                const std::byte** rows) const {
+  void run_band(const KernelArgs& args, const std::byte* input, int64_t ring, int64_t image,
+                const Band& band, const std::byte** rows) const {
     DepthwiseTask task = prototype_;
     task.rows = rows;
     for (int64_t r = 0; r < height_.size + (band.rows - 1) * height_.stride; ++r) {
       const int64_t y = height_.position(band.y, r);
       rows[r] = y < 0 || y >= height_.input
                     ? static_cast<const std::byte*>(padding_row_.data)
-                    : input + (image * height_.input + y) * task.input_width * task.pixel_bytes;
+                    : input + (image * ring + y % ring) * task.input_width * task.pixel_bytes;
     }
     const auto first_pixel = [&](int64_t r) {
       return (image * height_.output + band.y + r * height_.dilation) * task.output_width;
@@ -308,6 +323,7 @@ class Depthwise {
   bool is_float_;
   std::vector<Run> runs_;
   WeightCache::Data weights_;
+  int64_t band_rows_ = 1;
   std::vector<Band> bands_;
   Tensor padding_row_;
   MapKernel flip_ = nullptr;  // Makes int8 input unsigned.

@@ -6,6 +6,7 @@
 #include "backends/cpu/operators.h"
 #include "ops/quantized.h"
 #include "twite/ops/binary.h"
+#include "twite/ops/movement.h"
 #include "twite/ops/unary.h"
 
 namespace twite::cpu {
@@ -15,15 +16,11 @@ using Kind = Stage::Kind;
 
 std::optional<Kind> kind_of(ops::Unary::Function function) {
   using enum ops::Unary::Function;
-  constexpr std::pair<ops::Unary::Function, Kind> kKinds[] = {{kClamp, Kind::kClamp},
-                                                              {kLeakyRelu, Kind::kLeakyRelu},
-                                                              {kHardSigmoid, Kind::kHardSigmoid},
-                                                              {kHardSwish, Kind::kHardSwish},
-                                                              {kSigmoid, Kind::kSigmoid},
-                                                              {kSwish, Kind::kSwish},
-                                                              {kTanh, Kind::kTanh},
-                                                              {kGelu, Kind::kGelu},
-                                                              {kGeluTanh, Kind::kGeluTanh}};
+  constexpr std::pair<ops::Unary::Function, Kind> kKinds[] = {
+      {kClamp, Kind::kClamp},         {kHardSigmoid, Kind::kHardSigmoid},
+      {kHardSwish, Kind::kHardSwish}, {kSigmoid, Kind::kSigmoid},
+      {kSwish, Kind::kSwish},         {kTanh, Kind::kTanh},
+      {kGelu, Kind::kGelu},           {kGeluTanh, Kind::kGeluTanh}};
   for (const auto& [candidate, kind] : kKinds) {
     if (candidate == function) return kind;
   }
@@ -48,6 +45,17 @@ std::optional<Stage> binary_stage(const ops::Binary& op, const Node& node, Value
                  .range = byte_range(output, op.clamp)};
   }
   return std::nullopt;
+}
+
+// What `y` is made from by appending channels of zeros, or else `y`.
+Value without_zero_channels(Value y) {
+  const auto* op = y.producer() && !y.constant() ? y.producer()->as<ops::Pad>() : nullptr;
+  if (!op || op->mode != ops::Pad::Mode::kConstant || y.rank() == 0) return y;
+  const Value source = y.producer()->operand(0), fill = y.producer()->operand(1);
+  const bool appends = op->before.back() == 0 && source.dim(-1) > 0 &&
+                       source.shape().with(y.rank() - 1, y.dim(-1)) == y.shape();
+  const bool zeros = !fill || (fill.constant() && to_reals(fill.constant()->load())[0] == 0);
+  return appends && zeros ? source : y;
 }
 
 }  // namespace
@@ -89,27 +97,35 @@ std::optional<Epilogue::Entry> Epilogue::entry_for(const Node& node, Value x, St
     return std::nullopt;
 
   if (const auto* unary = node.as<ops::Unary>(); unary && x.dtype() == DType::kF32) {
+    if (unary->function == ops::Unary::Function::kLeakyRelu) {
+      const Type row{DType::kF32, {x.shape().back()}};
+      return Entry{{Kind::kPRelu}, -1, Tensor::from_reals(row, std::vector<double>{unary->alpha})};
+    }
     if (const auto kind = kind_of(unary->function))
       return Entry{{*kind, unary->alpha, unary->beta}};
   }
   const auto* binary = node.as<ops::Binary>();
   if (!binary) return std::nullopt;
-  const Value y = node.operand(node.operand(0) == x ? 1 : 0);
+  Value y = node.operand(node.operand(0) == x ? 1 : 0);
   std::optional<Stage> stage = binary_stage(*binary, node, x, y);
   if (!stage || y == x) return std::nullopt;
 
   const int64_t channels = x.shape().back(), elements = y.type().elements();
   if (elements == 1 && y.constant() && y.dtype() == DType::kF32) {
     const Type row{DType::kF32, {channels}};
-    return Entry{*stage, -1, Tensor::from_reals(row, to_reals(y.constant()->load()))};
+    return Entry{*stage, -1, Tensor::from_reals(row, to_reals(y.constant()->load())), channels};
   }
   if (elements == x.type().elements()) {
-    stage->y_stride = channels;
+    if (stage->kind == Kind::kAdd && y.shape() == x.shape()) y = without_zero_channels(y);
+    stage->y_stride = y.type().elements() / (elements / channels);
   } else if (elements != channels || (channels > 1 && y.shape().back() != channels)) {
     return std::nullopt;
   }
   step.inputs.push_back(y);
-  return Entry{*stage, static_cast<int>(step.inputs.size()) - 1};
+  return Entry{*stage,
+               static_cast<int>(step.inputs.size()) - 1,
+               {},
+               stage->y_stride ? stage->y_stride : channels};
 }
 
 Epilogue::Epilogue(Step& step, const Lowering& lowering, Isa isa, const Clamp& clamp)
@@ -123,6 +139,21 @@ Epilogue::Epilogue(Step& step, const Lowering& lowering, Isa isa, const Clamp& c
     step.nodes.push_back(user);
     output = user->result();
   }
+}
+
+Clamp Epilogue::hand_over(Clamp clamp) {
+  const auto take = [this](Kind kind) {
+    std::optional<Entry> entry;
+    if (entries_.empty() || entries_[0].stage.kind != kind) return entry;
+    if (kind == Kind::kPRelu && entries_[0].stage.y_stride != 0) return entry;
+    entry = std::move(entries_[0]);
+    entries_.erase(entries_.begin());
+    return entry;
+  };
+  if (clamp == Clamp{}) addend_ = take(Kind::kAdd);
+  slopes_ = take(Kind::kPRelu);
+  hard_swish_ = !slopes_ && take(Kind::kHardSwish);
+  return addend_ ? Clamp{addend_->stage.a, addend_->stage.b} : clamp;
 }
 
 }  // namespace twite::cpu

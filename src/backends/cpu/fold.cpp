@@ -30,7 +30,7 @@ float sum_factor(const Node& node, int64_t divisor) {
 
 // `task` brings the channels, and the input's strides in elements, as do the windows.
 Step fold_step(const Node& node, Function function, FoldTask task, std::vector<FoldWindow> windows,
-               Isa isa) {
+               Isa isa, const WindowAxis* height = nullptr) {
   const Type &x = node.operand(0).type(), &y = node.result().type();
   const ptrdiff_t size = size_of(x.dtype());
   const auto& table =
@@ -51,6 +51,19 @@ Step fold_step(const Node& node, Function function, FoldTask task, std::vector<F
   }
 
   Step step = step_of(node, size == 1 ? "fold bytes" : "fold f32");
+  if (height) {
+    const auto run_rows = [task, kernel, windows, width = y.shape[2]](const KernelArgs& args,
+                                                                      const RowRange& rows) {
+      FoldTask part = task;
+      part.input = args.input<std::byte>(0);
+      part.output = args.output<std::byte>();
+      part.windows = windows.data();
+      part.first_pixel = rows.first * width;
+      part.pixels = (rows.last - rows.first) * width;
+      kernel(part);
+    };
+    step.rows = {run_rows, *height};
+  }
   step.run = [task, kernel, size, windows = std::move(windows),
               work = 2 * std::max(x.bytes(), y.bytes())](const KernelArgs& args) {
     const bool by_channel = task.pixels < args.pool.size();
@@ -126,7 +139,9 @@ Step configure_pool(const Node& node, Lowering& /*lowering*/, Isa isa) {
                       .row_stride = height.dilation * row,
                       .column_stride = width.dilation * channels,
                       .channels = channels};
-  return fold_step(node, pool_function(node), task, std::move(windows), isa);
+  const bool is_image = node.result().rank() == 4 && node.result().dim(0) == 1;
+  return fold_step(node, pool_function(node), task, std::move(windows), isa,
+                   is_image ? &height : nullptr);
 }
 
 // The input's shape with like neighbours joined, as [kept, reduced, kept, reduced, kept], if it can

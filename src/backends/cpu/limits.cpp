@@ -55,6 +55,7 @@ double tile_rate(const GemmKernels& kernels, ThreadPool& pool) {
     gemm.run_words = kRunWords;
     gemm.output = own + output;
     gemm.output_stride = row_bytes;
+    gemm.channels = row_bytes / 4;
     const Narrowing narrowing{.risky_count = Narrowing::kMany,
                               .start_offsets = start_offsets.data(),
                               .starts = own + starts};

@@ -121,9 +121,12 @@ Step make_step(const Node& node, const std::vector<Part>& parts, const Clamp& cl
       is_byte(elements.input.dtype()) && elements.output.dtype() == DType::kF32;
   Epilogue epilogue(step, lowering, isa, dequantizes ? clamp : Clamp{});
 
+  const bool has_tail = elements.input.dtype() == DType::kF32 && parts.size() == 1;
+  const Clamp limits = has_tail ? epilogue.hand_over(clamp) : clamp;
+
   std::vector<std::pair<Convolution, WeightCache::Data>> packed;
   for (const Part& part : parts) {
-    Convolution convolution(part.shape, elements, clamp, isa, lowering.threads);
+    Convolution convolution(part.shape, elements, limits, isa, lowering.threads);
     step.kernel = convolution.name();
     step.scratch_bytes = std::max(step.scratch_bytes, convolution.scratch_bytes());
     WeightCache::Data weights =
@@ -148,6 +151,16 @@ Step make_step(const Node& node, const std::vector<Part>& parts, const Clamp& cl
     };
     step.scratch_bytes += bytes;
     return step;
+  }
+  if (node.as<ops::Conv>() && node.result().rank() == 4 && node.result().dim(0) == 1) {
+    const Convolution& whole = packed.front().first;
+    step.rows = {[part = packed.front(), epilogue, width = node.result().dim(2)](
+                     const KernelArgs& args, const RowRange& rows) {
+                   part.first.run_pixels(args, part.second.get(), &epilogue, rows.first * width,
+                                         rows.last * width);
+                 },
+                 parts.front().shape.axes[1], whole.thread_scratch_bytes(),
+                 whole.shape().groups * whole.packing().bytes()};
   }
   const int64_t channels = node.result().shape().back(),
                 pixels = node.result().type().elements() / channels;
@@ -186,7 +199,8 @@ ConvolutionShape shape_of(const Node& node) {
           .groups = groups,
           .inputs = node.operand(1).dim(-1),
           .outputs = node.operand(1).dim(0) / groups,
-          .output_strides = {geometry.output_pixels(), geometry.height().output * row, row, 1}};
+          .output_strides = {geometry.output_pixels(), geometry.height().output * row, row, 1},
+          .is_rectified = is_rectified(node.operand(0))};
 }
 
 Step configure_conv(const Node& node, Lowering& lowering, Isa isa) {
@@ -254,7 +268,8 @@ Step configure_matmul(const Node& node, Lowering& lowering, Isa isa) {
                       .images = batch.product(),
                       .inputs = node.operand(0).dim(-1),
                       .outputs = node.result().dim(-1),
-                      .output_strides = {rows, rows, rows, 1}},
+                      .output_strides = {rows, rows, rows, 1},
+                      .is_rectified = is_rectified(node.operand(0))},
             .sets = b.product(),
             .depth_first = !op.transpose_b};
   const Dims a_strides = broadcast_strides(a, batch), b_strides = broadcast_strides(b, batch),

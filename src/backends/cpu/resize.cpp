@@ -107,6 +107,16 @@ class Resampler {
     scratch_bytes_ = thread_scratch_ * threads;
   }
 
+  // Takes over the float steps that follow, if rows are made of whole pixels.
+  void absorb(Step& step, const Lowering& lowering, Isa isa) {
+    const Value output = step.outputs[0];
+    if (output.dtype() != DType::kF32 || output.rank() == 0 || output_row() % output.dim(-1))
+      return;
+    channels_ = output.dim(-1);
+    epilogue_.emplace(step, lowering, isa);
+    if (step.nodes.size() == 1) epilogue_.reset();
+  }
+
   size_t scratch_bytes() const { return scratch_bytes_; }
   const char* name() const { return blends_ ? "blend rows" : "gather rows"; }
 
@@ -127,12 +137,18 @@ class Resampler {
            height_.indices[row % height_.output * height_.taps + tap];
   }
 
+  void finish_row(const KernelArgs& args, int64_t row) const {
+    if (!epilogue_) return;
+    const int64_t pixels = output_row() / channels_;
+    epilogue_->apply(args, {args.outputs[0], channels_, row * pixels, pixels, 0, channels_});
+  }
+
   void gather_rows(const KernelArgs& args, int64_t first, int64_t last) const {
     const int64_t piece = inner_ * size_, bytes = output_row() * size_;
     for (int64_t row = first, previous = -1; row < last; ++row) {
       const int64_t source = height_.output * height_.input == 1 ? row : source_row(row, 0);
       std::byte* const to = args.output<std::byte>() + row * bytes;
-      if (source == std::exchange(previous, source)) {
+      if (source == std::exchange(previous, source) && !epilogue_) {
         std::memcpy(to, to - bytes, bytes);
         continue;
       }
@@ -140,6 +156,7 @@ class Resampler {
         gather_(args.input<std::byte>(0) + (source * between_ + i) * width_.input * piece,
                 width_.indices.data(), width_.output, piece, to + i * width_.output * piece);
       }
+      finish_row(args, row);
     }
   }
 
@@ -163,6 +180,7 @@ class Resampler {
                            height_.taps,
                            output_row()};
       size_ == 1 ? resize_->blend_to_bytes(task, bytes_.output) : resize_->blend(task);
+      finish_row(args, row);
     }
   }
 
@@ -185,6 +203,8 @@ class Resampler {
   int64_t size_, work_;
   Sampling height_, width_;
   int64_t images_ = 1, between_ = 1, inner_ = 1, slots_ = 1;
+  std::optional<Epilogue> epilogue_;
+  int64_t channels_ = 1;
   bool blends_ = false;
   std::vector<int32_t> slot_indices_;
   size_t ring_offset_ = 0, floats_offset_ = 0, thread_scratch_ = 0, scratch_bytes_ = 0;
@@ -203,6 +223,7 @@ bool accepts(const Node& node) {
 Step configure(const Node& node, Lowering& lowering, Isa isa) {
   Resampler resampler(node, isa, lowering.threads);
   Step step = step_of(node, resampler.name());
+  if (node.as<ops::Resize>()) resampler.absorb(step, lowering, isa);
   step.scratch_bytes = resampler.scratch_bytes();
   step.run = std::move(resampler);
   return step;

@@ -160,6 +160,7 @@ class Winograd {
       const float* const bias =
           reinterpret_cast<const float*>(packed_.get()) + panel.first * floats_per_channel();
       gemm.output_stride = width * 4;
+      gemm.channels = width;
       for (int64_t i = 0; i < positions(); ++i) {
         gemm.input = reinterpret_cast<const std::byte*>(input.data + i * input.position_stride);
         gemm.panel = reinterpret_cast<const std::byte*>(bias + (1 + i * (1 + inputs_)) * width);

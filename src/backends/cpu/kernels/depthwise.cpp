@@ -14,7 +14,10 @@ class FloatMath {
                        kHeaderRows = 1;
 
   TWITE_INLINE explicit FloatMath(const DepthwiseTask& task)
-      : low_(splat(task.float_range.low)), high_(splat(task.float_range.high)) {}
+      : low_(splat(task.float_range.low)),
+        high_(splat(task.float_range.high)),
+        clamps_(task.float_range.low != -__builtin_inff() ||
+                task.float_range.high != __builtin_inff()) {}
 
   TWITE_INLINE static Input input(const std::byte* from) { return from; }
   TWITE_INLINE static F32 word(const Input* rows, int /*count*/, int vector) {
@@ -28,20 +31,41 @@ class FloatMath {
   TWITE_INLINE void finish(std::byte* to, const F32 (&sums)[kVectors], const std::byte* /*packed*/,
                            ptrdiff_t count) const {
     TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
-      store_first(reinterpret_cast<float*>(to) + v * kLanes, clamp(sums[v], low_, high_), count);
+      F32 sum = sums[v];
+      if (clamps_) {
+        sum = clamp(sum, low_, high_);
+        keep_in_order(sum);  // A branch, since clamping takes slots from the multiplies.
+      }
+      store_first(reinterpret_cast<float*>(to) + v * kLanes, sum, count);
     }
   }
 
  private:
   F32 low_, high_;
+  bool clamps_;
 };
 
-// A group should fill a cache line, or each line would be fetched again for the next group.
+// Stride 2 waits on the cache, so it takes whole lines where the vectors are shorter. At stride 1
+// it matters more that a single vector's weights stay in registers.
+template <class... Wide>
+constexpr SlidingKernel kFloatKernels[] = {
+    SlidingWindow<FloatMath<1, 1>, 3, 1>::kernel(), SlidingWindow<FloatMath<1, 2>, 3, 1>::kernel(),
+    SlidingWindow<FloatMath<1, 1>, 3, 2>::kernel(), SlidingWindow<FloatMath<1, 2>, 3, 2>::kernel(),
+    SlidingWindow<FloatMath<1, 1>, 5, 1>::kernel(), SlidingWindow<FloatMath<1, 2>, 5, 1>::kernel(),
+    SlidingWindow<FloatMath<1, 1>, 5, 2>::kernel(), SlidingWindow<FloatMath<1, 2>, 5, 2>::kernel(),
+    SlidingWindow<Wide, 3, 2>::kernel()...,         SlidingWindow<Wide, 5, 2>::kernel()...};
+
+template <class... Wide>
+constexpr DepthwiseKernels kernels_with() {
+  const auto& sliding = kFloatKernels<Wide...>;
+  return {kLanes, sliding, sizeof sliding / sizeof *sliding, run_general<FloatMath<1, 1>>};
+}
+
 constexpr DepthwiseKernels float_kernels() {
   if constexpr (kBytes == 64) {
-    return depthwise_kernels<FloatMath<1, 1>, FloatMath<1, 2>>();
+    return kernels_with<>();
   } else {
-    return depthwise_kernels<FloatMath<1, 1>, FloatMath<1, 2>, FloatMath<2, 1>, FloatMath<2, 2>>();
+    return kernels_with<FloatMath<2, 1>, FloatMath<2, 2>>();
   }
 }
 

@@ -39,6 +39,41 @@ void unary(const OutputBlock& block, F f) {
   binary<float>(block, block.output, block.stride, [f](F32 x, F32) { return f(x); });
 }
 
+// numerator(x) / (1 + exp(-x)). One vector at a time would wait on its own long chain of
+// operations, so several go through each in step.
+template <class F>
+void logistic(const OutputBlock& block, F numerator) {
+  for_each_row<float>(
+      block, block.output, block.stride, [=](float* x, const float*, ptrdiff_t count) {
+        constexpr int kTogether = kRegisters == 32 ? 6 : 4;
+        for (; count >= kTogether * kLanes; count -= kTogether * kLanes, x += kTogether * kLanes) {
+          F32 d[kTogether];
+          TWITE_UNROLL for (int i = 0; i < kTogether; ++i) d[i] = load<F32>(x + i * kLanes);
+          logistic_divisors(d);
+          TWITE_UNROLL for (int i = 0; i < kTogether; ++i) {
+            store(x + i * kLanes, numerator(load<F32>(x + i * kLanes)) / d[i]);
+          }
+        }
+        for (; count > 0; count -= kLanes, x += kLanes) {
+          const F32 v = load_first(x, count);
+          F32 d[] = {v};
+          logistic_divisors(d);
+          store_first(x, numerator(v) / d[0], count);
+        }
+      });
+}
+
+void add(const Stage& stage, OutputBlock block) {
+  const F32 a = splat(stage.a), b = splat(stage.b);
+  const ptrdiff_t end = block.first_channel + block.channels;
+  const ptrdiff_t split = stage.y_stride ? clamp(stage.y_stride, block.first_channel, end) : end;
+  block.channels = split - block.first_channel;
+  binary<float>(block, stage.y, stage.y_stride, [=](F32 x, F32 y) { return clamp(x + y, a, b); });
+  block.first_channel = split;
+  block.channels = end - split;
+  if (split < end) unary(block, [=](F32 x) { return clamp(x, a, b); });
+}
+
 void add_bytes(const Stage& stage, const OutputBlock& block) {
   const Quantizer quantize(stage.range);
   const Centred left(stage.x_bytes), right(stage.y_bytes);
@@ -57,21 +92,19 @@ void apply(const Stage& stage, const OutputBlock& block) {
     case kClamp:
       return unary(block, [=](F32 x) { return clamp(x, a, b); });
     case kAdd:
-      return with_operand([=](F32 x, F32 y) { return clamp(x + y, a, b); });
+      return add(stage, block);
     case kMul:
       return with_operand([=](F32 x, F32 y) { return clamp(x * y, a, b); });
     case kPRelu:
       return with_operand([](F32 x, F32 y) { return prelu(x, y); });
-    case kLeakyRelu:
-      return unary(block, [=](F32 x) { return prelu(x, a); });
     case kHardSigmoid:
       return unary(block, [=](F32 x) { return hard_sigmoid(x, a, b); });
     case kHardSwish:
       return unary(block, [](F32 x) { return hard_swish(x); });
     case kSigmoid:
-      return unary(block, [](F32 x) { return sigmoid(x); });
+      return logistic(block, [](F32) { return splat(1.0f); });
     case kSwish:
-      return unary(block, [](F32 x) { return swish(x); });
+      return logistic(block, [](F32 x) { return x; });
     case kTanh:
       return unary(block, [](F32 x) { return tanh(x); });
     case kGelu:

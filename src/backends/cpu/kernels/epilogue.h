@@ -5,9 +5,9 @@
 
 #include "backends/cpu/kernels/table.h"
 
-// What follows a sum of products. A kernel ends in registers with a FloatRange or a ByteRange. All
-// else is a list of stages, run in place over each block of output while it is still in the cache,
-// so kernels are compiled once however many epilogues there are.
+// What follows a sum of products. A kernel ends in registers with a FloatRange or a ByteRange, and
+// perhaps a FloatTail. All else is a list of stages, run in place over each block of output while
+// it is still in the cache, so kernels are compiled once however many epilogues there are.
 
 namespace twite::cpu {
 
@@ -27,15 +27,23 @@ struct ByteOperand {
   float multiplier;
 };
 
+// What a float matrix tile does besides, in this order around its clamp. Operands are at the task's
+// first pixel and channel.
+struct FloatTail {
+  const float* addend = nullptr;  // Has `addend_channels` from there on, and zeros after them.
+  ptrdiff_t addend_stride = 0, addend_channels = 0;
+  const float* slopes = nullptr;  // Of a PReLU.
+  bool hard_swish = false;
+};
+
 // One element-wise function of the output x and, for some, an operand y.
 struct Stage {
   enum class Kind : uint8_t {
     // On floats.
     kClamp,        // to [a, b]
-    kAdd,          // clamp(x + y, a, b)
+    kAdd,          // clamp(x + y, a, b); y may have fewer channels, and is then padded with zeros
     kMul,          // clamp(x * y, a, b)
     kPRelu,        // y is the slope
-    kLeakyRelu,    // a is the slope
     kHardSigmoid,  // clamp(a x + b, 0, 1)
     kHardSwish,
     kSigmoid,

@@ -32,12 +32,14 @@ struct GemmTask {
   const std::byte* panel;
   // For quads whose weights have zero points: each pixel's sum of inputs, filling one vector.
   const std::byte* input_sums;
-  std::byte* output;        // The panel's whole width is written.
+  std::byte* output;        // Integer kernels write the panel's whole width, float ones `channels`.
   ptrdiff_t output_stride;  // In bytes, like the offsets.
   GemmOutput kind;
   FloatRange float_range;
   ByteRange byte_range;
   const Narrowing* narrowing;  // For the kernels of gemm_narrow.h.
+  ptrdiff_t channels;
+  FloatTail tail;
 };
 
 struct GemmTile {

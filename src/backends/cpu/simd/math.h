@@ -55,6 +55,26 @@ TWITE_INLINE F32 softplus(F32 x) {
   return max(F32{}, x) + twice_atanh(e / (e + 2.0f));
 }
 
+// Replaces each x with 1 + exp(-x), as 1 + 2^n p(r) with x = r - n log(2).
+template <int kCount>
+TWITE_INLINE void logistic_divisors(F32 (&x)[kCount]) {
+  const F32 magic = splat(0x1.8p23f + 127);  // Leaves the exponent of 2^n in the low bits.
+  F32 shifted[kCount], p[kCount];
+#define TWITE_EACH(assignment) \
+  TWITE_UNROLL for (int i = 0; i < kCount; ++i) keep_in_order(assignment)
+  TWITE_EACH(x[i] = clamp(x[i], splat(-88.7f), splat(87.0f)));
+  TWITE_EACH(shifted[i] = fma(x[i], splat(-1.44269504f), magic));
+  TWITE_EACH(p[i] = shifted[i] - magic);
+  TWITE_EACH(x[i] = fma(p[i], splat(0.693147182f), x[i]));
+  TWITE_EACH(p[i] = fma(x[i], splat(-0.00829030827f), splat(0.0418979662f)));
+  TWITE_EACH(p[i] = fma(p[i], x[i], splat(-0.166676365f)));
+  TWITE_EACH(p[i] = fma(p[i], x[i], splat(0.499991493f)));
+  TWITE_EACH(p[i] = fma(p[i], x[i], splat(-0.999999707f)));
+  TWITE_EACH(p[i] = fma(p[i], x[i], splat(1.0f)));
+  TWITE_EACH(x[i] = fma(p[i], F32(U32(shifted[i]) << 23), splat(1.0f)));
+#undef TWITE_EACH
+}
+
 TWITE_INLINE F32 sigmoid(F32 x) { return 1.0f / (1.0f + exp(-x)); }
 TWITE_INLINE F32 swish(F32 x) { return x / (1.0f + exp(-x)); }
 

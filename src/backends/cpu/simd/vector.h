@@ -22,6 +22,23 @@ TWITE_INLINE void store_first(T* to, V v, ptrdiff_t count) {
   bytes >= kBytes ? store(to, v) : store_bytes(to, v, bytes);
 }
 
+// Fewer floats than a vector holds, straight from the register.
+TWITE_INLINE void store_floats(void* to, F32 v, ptrdiff_t count) {
+#ifdef __AVX512F__
+  store_bytes(to, v, count * 4);
+#else
+  auto* at = static_cast<float*>(to);
+  Vector<float, 4> rest = __builtin_shufflevector(v, v, 0, 1, 2, 3);
+  if (kLanes == 8 && (count & 4)) {
+    store(at, rest);
+    at += 4;
+    rest = __builtin_shufflevector(v, v, kLanes - 4, kLanes - 3, kLanes - 2, kLanes - 1);
+  }
+  if (count & 2) store(at, __builtin_shufflevector(rest, rest, 0, 1));
+  if (count & 1) store(at + (count & 2), count & 2 ? rest[2] : rest[0]);
+#endif
+}
+
 template <class T>
 TWITE_INLINE I32 load_first_as_i32(const T* from, ptrdiff_t count) {
   if (count >= kLanes) return load_as_i32(from);
