@@ -46,7 +46,7 @@ Digest StageRequest::key() const {
 
 Planner::Planner(const Model& model, const SessionOptions& options)
     : threads_(options.threads == 0 ? usable_cores(allowed_processors()) : options.threads),
-      isa_(best_isa()),
+      isa_(options.precision == Precision::kBF16 ? allowing_bf16(best_isa()) : best_isa()),
       optimize_{options.disabled_rules},
       backends_(make_backends(options.backend, isa_)),
       store_(open_cache(model, options, threads_)),

@@ -1,7 +1,9 @@
 # This folder's sources are compiled once. Those in kernels/ are compiled once per instruction set,
-# and kernels/*_dot.cpp also for the sets that only add 8-bit dot products.
+# and kernels/*_dot.cpp also for the sets that only add 8-bit dot products. The bf16 tiles have
+# a set to themselves.
 file(GLOB host_sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cpp)
+list(FILTER kernel_sources EXCLUDE REGEX "_bf16.cpp$")
 file(GLOB dot_sources CONFIGURE_DEPENDS kernels/*_dot.cpp)
 target_sources(twite PRIVATE ${host_sources})
 
@@ -30,4 +32,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     twite_add_kernels(AvxVnni "${dot_sources}" ${avx2} -mavxvnni)
     twite_add_kernels(Avx512Vnni "${dot_sources}" ${avx512} -mavx512vnni)
   endif()
+  twite_add_kernels(Avx512Bf16 kernels/gemm_bf16.cpp ${avx512} -mavx512bf16)
 endif()

@@ -43,6 +43,16 @@ const NarrowGemmKernels* narrow_kernels(const ConvolutionShape& shape, const Ele
   return pays && narrow.narrow ? &narrow : nullptr;
 }
 
+// Rounding costs a pass over the input too. And a word that ended beyond a pixel would multiply
+// whatever lies there, perhaps NaN, by zero.
+const Bf16GemmKernels* rounding_kernels(const ConvolutionShape& shape, const Elements& elements,
+                                        Isa isa) {
+  const bool pays = elements.may_round && elements.input.dtype() == DType::kF32 &&
+                    shape.inputs % 2 == 0 && shape.taps() * shape.inputs >= 16 &&
+                    shape.taps() * shape.outputs >= 16;
+  return pays ? bf16_kernels(isa) : nullptr;
+}
+
 const GemmKernels& kernels_for(const Element& input, Isa isa) {
   if (is_byte(input.dtype())) return kernels<IntegerGemmKernels>(isa);
   if (input.dtype() == DType::kI16) return kernels<Int16GemmKernels>(isa);
@@ -55,7 +65,10 @@ Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const
                          Isa isa, int threads)
     : shape_(flattened(std::move(shape))),
       narrow_(narrow_kernels(shape_, elements.input, isa)),
-      kernels_(narrow_ ? narrow_ : &kernels_for(elements.input, isa)),
+      bf16_(rounding_kernels(shape_, elements, isa)),
+      kernels_(narrow_ ? narrow_
+               : bf16_ ? bf16_
+                       : &kernels_for(elements.input, isa)),
       byte_input_(byte_input(elements.input)),
       input_size_(size_of(elements.input.dtype())),
       output_size_(size_of(elements.output.dtype())),
@@ -77,7 +90,7 @@ Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const
 }
 
 std::string Convolution::name() const {
-  constexpr const char* kWords[] = {"f32", "i16", "i8"};
+  constexpr const char* kWords[] = {"f32", "i16", "i8", "bf16"};
   const GemmTile& tile = *packing_.panels().front().tile;
   return formatted("gemm_{}_{}x{}", kWords[static_cast<int>(kernels_->word)], tile.rows,
                    tile.vectors * kernels_->lanes);
@@ -190,7 +203,7 @@ void Convolution::lay_out_block(Isa isa) {
   if (shape_.is_rectified && kernels_->word == Word::kFloat)
     sparse_ = {packing_, std::ssize(run_offsets_), std::ssize(pixel_offsets_), isa};
   scratch_.nonzeros = reserve(true, sparse_.scratch_bytes());
-  scratch_.spill = reserve(kernels_->word != Word::kFloat && shape_.outputs % kernels_->lanes != 0,
+  scratch_.spill = reserve(!has_float_sums(kernels_->word) && shape_.outputs % kernels_->lanes != 0,
                            pixels * vector * packing_.panels().back().tile->vectors);
 }
 
@@ -218,6 +231,7 @@ void Convolution::stage_row(const std::byte* row, int64_t first, int64_t columns
                end - begin,
                bytes};
   if (shape_.groups == 1) copy.count *= std::exchange(copy.rows, 1);
+  if (bf16_) return bf16_->round(copy);
   if (element_size(kernels_->word) == input_size_) return kernels_->copy(copy, byte_input_.flip);
   kernels_->widen(copy, byte_input_.flip, static_cast<int16_t>(byte_input_.zero_point));
 }
@@ -309,7 +323,7 @@ void Convolution::run_block(const Block& block, const KernelArgs& args, const st
     std::byte* const output = gemm.output;
     const int64_t bytes = panel.channels * output_size_;
     const int64_t written = panel.tile->vectors * kernels_->lanes * output_size_;
-    if (bytes == written || kernels_->word == Word::kFloat) {
+    if (bytes == written || has_float_sums(kernels_->word)) {
       multiply(panel, output, stride);
     } else {
       multiply(panel, scratch + scratch_.spill, written);

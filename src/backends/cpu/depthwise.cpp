@@ -46,7 +46,7 @@ class Layout {
     const DepthwiseKernels* table = &table_for(dtype, isa);
     // Every processor with AVX-512 has AVX2, whose vectors suit fewer channels.
     if (channels < table->lanes && isa >= Isa::kAvx512) {
-      const bool has_dots = isa == Isa::kAvx512Vnni && supports(Isa::kAvxVnni);
+      const bool has_dots = isa >= Isa::kAvx512Vnni && supports(Isa::kAvxVnni);
       table = &table_for(dtype, has_dots ? Isa::kAvxVnni : Isa::kAvx2);
     }
     lanes_ = table->lanes;

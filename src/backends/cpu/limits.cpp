@@ -85,10 +85,12 @@ std::vector<Limits::Copy> copy_rates(ThreadPool& pool) {
 
 Limits measure_limits(Isa isa, ThreadPool& pool) {
   const auto& narrow = kernels<NarrowGemmKernels>(isa);
-  return {tile_rate(kernels<FloatGemmKernels>(isa), pool),
-          std::max(tile_rate(kernels<IntegerGemmKernels>(isa), pool),
-                   narrow.narrow ? tile_rate(narrow, pool) : 0),
-          copy_rates(pool)};
+  const GemmKernels* bf16 = bf16_kernels(isa);
+  return {
+      std::max(tile_rate(kernels<FloatGemmKernels>(isa), pool), bf16 ? tile_rate(*bf16, pool) : 0),
+      std::max(tile_rate(kernels<IntegerGemmKernels>(isa), pool),
+               narrow.narrow ? tile_rate(narrow, pool) : 0),
+      copy_rates(pool)};
 }
 
 }  // namespace twite::cpu

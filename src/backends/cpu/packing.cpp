@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -24,7 +25,13 @@ std::array<Words, 4> transposed(Words a, Words b, Words c, Words d) {
           high(high(a, c), high(b, d))};
 }
 
-int64_t header_rows(Word word) { return word == Word::kFloat ? 1 : kIntegerHeaderRows; }
+int64_t header_rows(Word word) { return has_float_sums(word) ? 1 : kIntegerHeaderRows; }
+
+// To nearest even. NaN stays NaN.
+uint32_t bf16_bits(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  return (std::isnan(value) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
 
 // The sums of the signed bytes in four neighbouring columns of quads.
 auto sum_quads(const std::byte* row, int64_t stride, int64_t rows) {
@@ -202,6 +209,12 @@ void Packing::pack(const WeightMatrix& matrix, const Panel& panel, std::byte* pa
   if (matrix.bias) std::memcpy(header, matrix.bias + panel.first * 4, panel.channels * 4);
   if (elements_.weights.dtype() == DType::kI8) return pack_integers<int8_t>(matrix, panel, header);
   if (elements_.weights.dtype() == DType::kU8) return pack_integers<uint8_t>(matrix, panel, header);
+  if (kernels_->word == Word::kBf16) {
+    return pack_rows<float, 2>(matrix, panel, rows, [](const std::array<float, 8>& w, int64_t) {
+      const auto pair = [&](size_t i) { return bf16_bits(w[i]) | bf16_bits(w[i + 1]) << 16; };
+      return Words{pair(0), pair(2), pair(4), pair(6)};
+    });
+  }
   if (matrix.channel_stride == 1 && panel.channels == panel.tile->vectors * kernels_->lanes) {
     const int64_t bytes = panel.channels * 4;
     return kernels_->copy({rows, bytes, matrix.data + panel.first * 4, matrix.depth_stride * 4,

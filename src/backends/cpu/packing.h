@@ -12,6 +12,7 @@ namespace twite::cpu {
 // The numbers of a sum of products.
 struct Elements {
   Element input, weights, output;
+  bool may_round = false;  // Floats to bf16, which is too slow for weights packed on every run.
 };
 
 // A matrix of output channels by depth; strides are in elements.
@@ -71,7 +72,15 @@ class Packing {
 
 // The bytes of one element of input, as the kernels read it.
 constexpr int64_t element_size(Word word) {
-  return word == Word::kFloat ? 4 : word == Word::kPair ? 2 : 1;
+  return word == Word::kFloat ? 4 : word == Word::kQuad ? 1 : 2;
+}
+
+// Null unless `isa` has them.
+inline const Bf16GemmKernels* bf16_kernels([[maybe_unused]] Isa isa) {
+#ifdef __x86_64__
+  if (isa == Isa::kAvx512Bf16) return &table<Bf16GemmKernels, Isa::kAvx512Bf16>();
+#endif
+  return nullptr;
 }
 
 }  // namespace twite::cpu

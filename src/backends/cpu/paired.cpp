@@ -165,6 +165,9 @@ class PairedProduct {
 };
 
 Step configure(const Node& node, Lowering& lowering, Isa isa) {
+  if (isa == Isa::kAvx512Bf16) {  // Its plain tiles save more.
+    return (node.as<ops::MatMul>() ? kMatMul : kConv).configure(node, lowering, isa);
+  }
   Step step{.nodes = {&node}, .inputs = {node.operand(0)}, .outputs = node.results()};
   PairedProduct product(node, lowering, isa, Epilogue(step, lowering, isa));
   step.kernel = product.name();

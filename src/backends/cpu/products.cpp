@@ -112,9 +112,9 @@ WeightCache::Data pack_constants(const Node& node, const Part& part, const Convo
 // Several parts interleave their pixels, and must have constant weights.
 Step make_step(const Node& node, const std::vector<Part>& parts, const Clamp& clamp,
                Lowering& lowering, Isa isa) {
-  const Elements elements{node.operand(0).element(), node.operand(1).element(),
-                          node.result().element()};
   const bool constant = has_constant_weights(node);
+  const Elements elements{node.operand(0).element(), node.operand(1).element(),
+                          node.result().element(), constant};
   Step step{.nodes = {&node}, .inputs = node.operands(), .outputs = node.results()};
   if (constant) step.inputs.resize(1);
   const bool dequantizes =

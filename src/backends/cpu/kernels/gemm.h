@@ -11,7 +11,10 @@ enum class Word : uint8_t {
   kFloat,
   kPair,  // Two int16, with zero points subtracted: exact where bytes have no dot product.
   kQuad,  // Four bytes; the weights are signed.
+  kBf16,  // Two floats, rounded to bf16. Their sums are f32.
 };
+
+constexpr bool has_float_sums(Word word) { return word == Word::kFloat || word == Word::kBf16; }
 
 enum class GemmOutput : uint8_t { kFloat, kInt32, kBytes };
 
@@ -71,5 +74,10 @@ struct GemmKernels {
 
 struct FloatGemmKernels : GemmKernels {};
 struct IntegerGemmKernels : GemmKernels, UsesDotProducts {};
+
+// Only Isa::kAvx512Bf16 has this table.
+struct Bf16GemmKernels : GemmKernels {
+  void (*round)(const RowCopy&);  // From f32, to nearest even; `count` is in bytes of that.
+};
 
 }  // namespace twite::cpu
