@@ -1,6 +1,7 @@
 // Every operator, with the functions that add them to a graph.
 #pragma once
 
+#include "twite/ops/attention.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/composite.h"
 #include "twite/ops/control.h"
@@ -10,6 +11,7 @@
 #include "twite/ops/gather.h"
 #include "twite/ops/matmul.h"
 #include "twite/ops/movement.h"
+#include "twite/ops/normalize.h"
 #include "twite/ops/pool.h"
 #include "twite/ops/random.h"
 #include "twite/ops/recurrent.h"

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "twite/algebra.h"
+#include "twite/limits.h"
 #include "twite/ops.h"
+#include "twite/package.h"
 #include "twite/passes.h"
 #include "twite/registry.h"
 #include "twite/session.h"

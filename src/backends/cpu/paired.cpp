@@ -47,7 +47,8 @@ bool is_pointwise(const Node& node) {
 }
 
 bool accepts(const Node& node) {
-  if (!has_separate_adders()) return false;
+  // The gain is measured only with AVX2, and the plain AVX-512 tiles are known to run near peak.
+  if (!has_separate_adders() || supports(Isa::kAvx512)) return false;
   if (node.as<ops::MatMul>() ? node.operand(1).rank() != 2 : !is_pointwise(node)) return false;
   for (const Value operand : node.operands()) {
     if (operand.dtype() != DType::kF32) return false;

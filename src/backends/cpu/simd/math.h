@@ -120,8 +120,10 @@ TWITE_INLINE F32 gelu_tanh(F32 x) {
 }
 
 // These pass NaN on from either side: a true comparison is all ones, which is a NaN.
+// NOLINTBEGIN(misc-redundant-expression)
 TWITE_INLINE F32 min_or_nan(F32 a, F32 b) { return F32(I32(min(a, b)) | (a != a)); }
 TWITE_INLINE F32 max_or_nan(F32 a, F32 b) { return F32(I32(max(a, b)) | (a != a)); }
+// NOLINTEND(misc-redundant-expression)
 
 TWITE_INLINE F32 hard_sigmoid(F32 x, F32 slope, F32 offset) {
   return clamp(fma(x, slope, offset), F32{}, splat(1.0f));
