@@ -25,7 +25,7 @@ endif()
 
 # Code that runs once per load, not once per inference, is compiled small: it builds in half the
 # time and keeps the library small.
-set(TWITE_COLD_OPTIONS $<$<CONFIG:Release>:-Os>)
+set(TWITE_COLD_OPTIONS $<$<CONFIG:Release>:-Os> $<$<CONFIG:Debug>:-O0>)
 
 # Parsing these is half the work of compiling a typical source, so they are precompiled.
 set(TWITE_COMMON_HEADERS
