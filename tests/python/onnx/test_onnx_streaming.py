@@ -54,6 +54,7 @@ def test_frames_match_and_again_after_reset(corpus, name, signal, threads):
     for _ in range(2):
         for frame, outputs in enumerate(stream(session.run, *inputs)):
             for a, e in zip(outputs, expected[frame], strict=True):
-                tolerance = 2e-4 * max(np.abs(e).max(), 0.1)
+                # On gtcrn, the peer is itself 1.4e-4 from the reference kernels, which work in f64.
+                tolerance = 4e-4 * max(np.abs(e).max(), 0.1)
                 np.testing.assert_allclose(a, e, 0, tolerance, err_msg=f"frame {frame}")
         session.reset()
