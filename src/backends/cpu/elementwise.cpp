@@ -2,6 +2,7 @@
 #include "backends/cpu/elementwise.h"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <limits>
 
@@ -143,7 +144,7 @@ To converted(From x) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     using Limits = std::numeric_limits<To>;
     if (x >= static_cast<From>(Limits::max())) return Limits::max();
-    if (!(x > static_cast<From>(Limits::min()))) return x == x ? Limits::min() : To{};
+    if (!(x > static_cast<From>(Limits::min()))) return std::isnan(x) ? To{} : Limits::min();
   }
   return static_cast<To>(x);
 }

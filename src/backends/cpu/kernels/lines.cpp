@@ -81,6 +81,7 @@ TWITE_INLINE I32 keys(const float* from, ptrdiff_t count, const ArgOptions& opti
   const F32 x = load_first(from, count);
   const I32 bits = I32(x + 0.0f);  // Makes the two zeros one.
   const I32 ordered = bits ^ ((bits >> 31) & kHighest);
+  // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
   return x == x ? ordered ^ (options.largest ? 0 : -1) : splat(kHighest);
 }
 TWITE_INLINE I32 keys(const uint8_t* from, ptrdiff_t count, const ArgOptions& options) {
