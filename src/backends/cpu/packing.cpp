@@ -131,8 +131,8 @@ void Packing::pack_rows(const WeightMatrix& matrix, const Panel& panel, std::byt
     std::array<T, kBlock> elements{};
     for (int64_t i = 0; i < count; ++i) elements[i] = data[c * across + (k + i) * down];
     constexpr Bytes kPlaces = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return convert(elements, c) &
-           std::bit_cast<Words>(kPlaces < static_cast<int8_t>(count * 4 / kPerWord));
+    const auto filled = static_cast<int8_t>(count * 4 / kPerWord);
+    return convert(elements, c) & std::bit_cast<Words>(kPlaces < filled);
   };
   for (int64_t c = 0; c < width; c += 4) {
     std::byte* to = rows + c * 4;
