@@ -78,6 +78,10 @@ struct Traits {
   bool moves_data = false;   // Elements are rearranged, never computed.
   bool keeps_bytes = false;  // The result is the operand's memory under another type.
   bool pure = true;          // The same operands always give the same results.
+
+  // On constants, it is computed only when the result is read, and the cache knows that result by
+  // the operator's name and attributes. Only for code that cannot change while the library stays.
+  bool lazy = false;
 };
 
 // Runs the subgraphs of a dynamic operator.

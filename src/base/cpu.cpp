@@ -78,4 +78,18 @@ Isa allowing_bf16(Isa isa) {
   return isa == Isa::kAvx512Vnni && supports(Isa::kAvx512Bf16) ? Isa::kAvx512Bf16 : isa;
 }
 
+bool has_separate_adders() {
+#ifdef __x86_64__
+  static const bool kHas = [] {
+    std::array<unsigned, 4> words{};
+    __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]);
+    const unsigned family = (words[0] >> 8U & 15U) + (words[0] >> 20U & 255U);
+    return __builtin_cpu_is("amd") && family >= 0x19;
+  }();
+  return kHas;
+#else
+  return false;
+#endif
+}
+
 }  // namespace twite

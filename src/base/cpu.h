@@ -19,4 +19,7 @@ Isa best_isa();
 // What to use instead of `isa` where floats may be multiplied as bf16.
 Isa allowing_bf16(Isa isa);
 
+// Whether float additions have ports of their own beside the multiply-adds: AMD's, from Zen 3 on.
+bool has_separate_adders();
+
 }  // namespace twite

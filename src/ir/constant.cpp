@@ -21,14 +21,6 @@ constexpr int kMaxDepth = 32;
 // Releasing fewer pages than this costs more than they do.
 constexpr size_t kReleasedBytes = size_t{32} << 10U;
 
-// A derivation's digest outlasts the process in the cache, which knows only the library's own
-// code. Any other operator is computed at once, and its result is known by its contents.
-constexpr auto kDeferred = std::to_array<std::string_view>(
-    {"reshape",   "transpose",       "binary",   "cast",         "dequantize", "bitcast", "slice",
-     "broadcast", "concat",          "pad",      "gather",       "scatter",    "unary",   "lookup",
-     "compare",   "select",          "quantize", "reduce",       "arg_reduce", "softmax", "matmul",
-     "conv",      "transposed_conv", "max_pool", "average_pool", "resize",     "fourier"});
-
 bool is_small(const Type& type) { return type.bytes() <= kSmallBytes; }
 
 Digest with_type(Digest digest, const Type& type) {
@@ -104,8 +96,7 @@ std::vector<Constant::Ptr> Constant::derive(const Op& op, const std::vector<Ptr>
     small = small && is_small(operand->type());
     depth = std::min(depth + operand->depth_, kMaxDepth + 1);
   }
-  const bool deferred = std::find(kDeferred.begin(), kDeferred.end(), op.name()) != kDeferred.end();
-  if (small || !deferred || depth > kMaxDepth || results.size() > 1) {
+  if (small || !op.traits().lazy || depth > kMaxDepth || results.size() > 1) {
     std::vector<Tensor> tensors;
     for (const Ptr& operand : operands) tensors.push_back(operand->load());
     std::vector<Ptr> constants;

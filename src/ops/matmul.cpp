@@ -64,4 +64,8 @@ Value matmul(Value a, Value b, const std::optional<Element>& output) {
   return column ? squeeze(product, {-1}) : product;
 }
 
+Value dense(Value x, Value weights, Value bias) {
+  return emit(ops::MatMul{.transpose_b = true}, {x, weights, bias});
+}
+
 }  // namespace twite

@@ -61,10 +61,6 @@ RecurrentResult write_out(const Sequence& sequence, State state,
   return {steps > 0 ? concat(hiddens, 0) : slice(unsqueeze(state[0], {0}), 0, 0, 0), state};
 }
 
-Value dense(Value x, Value weights, Value bias = {}) {
-  return emit(ops::MatMul{.transpose_b = true}, {x, weights, bias});
-}
-
 // Part `index` of `count` equal ones along an axis.
 Value part(Value x, int64_t axis, int64_t index, int64_t count) {
   require(x.dim(axis) % count == 0, "{} does not hold {} gates", x.shape(), count);

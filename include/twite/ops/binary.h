@@ -34,7 +34,7 @@ struct Binary {
   };
 
   static constexpr std::string_view kName = "binary";
-  static constexpr Traits kTraits = {.min_operands = 2, .elementwise = true};
+  static constexpr Traits kTraits = {.min_operands = 2, .elementwise = true, .lazy = true};
 
   Function function;
   Clamp clamp;
@@ -54,7 +54,7 @@ struct Compare {
   enum class Relation : uint8_t { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual };
 
   static constexpr std::string_view kName = "compare";
-  static constexpr Traits kTraits = {.min_operands = 2, .elementwise = true};
+  static constexpr Traits kTraits = {.min_operands = 2, .elementwise = true, .lazy = true};
 
   Relation relation;
 
@@ -66,7 +66,7 @@ struct Compare {
 // (condition, if_true, if_false)
 struct Select {
   static constexpr std::string_view kName = "select";
-  static constexpr Traits kTraits = {.min_operands = 3, .elementwise = true};
+  static constexpr Traits kTraits = {.min_operands = 3, .elementwise = true, .lazy = true};
 
   Type infer(Types in) const;
   void reference(Inputs in, Outputs out) const;

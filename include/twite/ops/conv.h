@@ -18,7 +18,7 @@ namespace twite::ops {
 // c * multiplier + m comes from input channel c.
 struct Conv {
   static constexpr std::string_view kName = "conv";
-  static constexpr Traits kTraits = {.min_operands = 2, .max_operands = 3};
+  static constexpr Traits kTraits = {.min_operands = 2, .max_operands = 3, .lazy = true};
 
   Window window;
   Padding padding;
@@ -36,7 +36,7 @@ struct Conv {
 
 struct TransposedConv {
   static constexpr std::string_view kName = "transposed_conv";
-  static constexpr Traits kTraits = {.min_operands = 2, .max_operands = 3};
+  static constexpr Traits kTraits = {.min_operands = 2, .max_operands = 3, .lazy = true};
 
   Window window;
   Padding padding;

@@ -12,7 +12,7 @@ namespace ops {
 // zero and saturating, with NaN as zero; integers wrap.
 struct Cast {
   static constexpr std::string_view kName = "cast";
-  static constexpr Traits kTraits = {.elementwise = true};
+  static constexpr Traits kTraits = {.elementwise = true, .lazy = true};
 
   DType dtype;
 
@@ -24,7 +24,7 @@ struct Cast {
 // From floats, or from another quantization, to the nearest value of `output`.
 struct Quantize {
   static constexpr std::string_view kName = "quantize";
-  static constexpr Traits kTraits = {.elementwise = true};
+  static constexpr Traits kTraits = {.elementwise = true, .lazy = true};
 
   Element output;
 
@@ -36,7 +36,7 @@ struct Quantize {
 // From quantized values to f32.
 struct Dequantize {
   static constexpr std::string_view kName = "dequantize";
-  static constexpr Traits kTraits = {.elementwise = true};
+  static constexpr Traits kTraits = {.elementwise = true, .lazy = true};
 
   Type infer(Types in) const;
   void reference(Inputs in, Outputs out) const;
@@ -46,7 +46,7 @@ struct Dequantize {
 // A narrower type adds a last axis, and a wider one takes it away.
 struct Bitcast {
   static constexpr std::string_view kName = "bitcast";
-  static constexpr Traits kTraits = {.keeps_bytes = true};
+  static constexpr Traits kTraits = {.keeps_bytes = true, .lazy = true};
 
   Element output;
 

@@ -9,6 +9,7 @@ namespace twite::ops {
 // length. The inverse divides by N.
 struct Fourier {
   static constexpr std::string_view kName = "fourier";
+  static constexpr Traits kTraits = {.lazy = true};
 
   bool inverse = false;
 

@@ -10,7 +10,7 @@ namespace twite::ops {
 // range is an error.
 struct Gather {
   static constexpr std::string_view kName = "gather";
-  static constexpr Traits kTraits = {.min_operands = 2};
+  static constexpr Traits kTraits = {.min_operands = 2, .lazy = true};
 
   int axis = 0;
   int batch_dims = 0;

@@ -13,7 +13,7 @@ namespace ops {
 // plain integers of one type, or quantized as for a convolution, with b per tensor or along N.
 struct MatMul {
   static constexpr std::string_view kName = "matmul";
-  static constexpr Traits kTraits = {.min_operands = 2, .max_operands = 3};
+  static constexpr Traits kTraits = {.min_operands = 2, .max_operands = 3, .lazy = true};
 
   bool transpose_b = false;  // b is [..., N, K], as a dense layer's weights are.
   Clamp clamp;
@@ -29,5 +29,8 @@ struct MatMul {
 
 // NumPy's matmul, which also takes vectors.
 Value matmul(Value a, Value b, const std::optional<Element>& output = {});
+
+// A dense layer, whose weights are [outputs, inputs].
+Value dense(Value x, Value weights, Value bias = {});
 
 }  // namespace twite

@@ -10,7 +10,7 @@ namespace ops {
 
 struct Reshape {
   static constexpr std::string_view kName = "reshape";
-  static constexpr Traits kTraits = {.moves_data = true, .keeps_bytes = true};
+  static constexpr Traits kTraits = {.moves_data = true, .keeps_bytes = true, .lazy = true};
 
   Shape shape;  // One entry may be -1, for whatever is left.
 
@@ -27,7 +27,7 @@ struct StridedSource {
 
 struct Transpose {
   static constexpr std::string_view kName = "transpose";
-  static constexpr Traits kTraits = {.moves_data = true};
+  static constexpr Traits kTraits = {.moves_data = true, .lazy = true};
 
   Dims order;  // Output axis i is input axis order[i].
 
@@ -41,7 +41,7 @@ struct Transpose {
 // Along each axis, `sizes` elements from `starts` on, `steps` apart. Steps may be negative.
 struct Slice {
   static constexpr std::string_view kName = "slice";
-  static constexpr Traits kTraits = {.moves_data = true};
+  static constexpr Traits kTraits = {.moves_data = true, .lazy = true};
 
   Dims starts;
   Dims sizes;
@@ -57,7 +57,7 @@ struct Slice {
 
 struct Broadcast {
   static constexpr std::string_view kName = "broadcast";
-  static constexpr Traits kTraits = {.moves_data = true};
+  static constexpr Traits kTraits = {.moves_data = true, .lazy = true};
 
   Shape shape;
 
@@ -71,7 +71,8 @@ struct Broadcast {
 // All operands have the same element type, quantization included.
 struct Concat {
   static constexpr std::string_view kName = "concat";
-  static constexpr Traits kTraits = {.max_operands = Traits::kAny, .moves_data = true};
+  static constexpr Traits kTraits = {
+      .max_operands = Traits::kAny, .moves_data = true, .lazy = true};
 
   int axis = 0;
 
@@ -91,7 +92,7 @@ struct Pad {
   };
 
   static constexpr std::string_view kName = "pad";
-  static constexpr Traits kTraits = {.max_operands = 2, .moves_data = true};
+  static constexpr Traits kTraits = {.max_operands = 2, .moves_data = true, .lazy = true};
 
   Dims before;  // Not negative.
   Dims after;

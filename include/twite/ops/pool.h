@@ -12,6 +12,7 @@ namespace twite::ops {
 // Padding takes no part in the maximum.
 struct MaxPool {
   static constexpr std::string_view kName = "max_pool";
+  static constexpr Traits kTraits = {.lazy = true};
 
   Window window;
   Padding padding;
@@ -30,6 +31,7 @@ struct AveragePool {
   };
 
   static constexpr std::string_view kName = "average_pool";
+  static constexpr Traits kTraits = {.lazy = true};
 
   Window window;
   Padding padding;

@@ -13,6 +13,7 @@ struct Reduce {
   enum class Function : uint8_t { kSum, kMean, kProduct, kMin, kMax };
 
   static constexpr std::string_view kName = "reduce";
+  static constexpr Traits kTraits = {.lazy = true};
 
   Function function;
   Dims axes;                      // Ascending.
@@ -26,6 +27,7 @@ struct Reduce {
 // The position of the largest or smallest element along an axis.
 struct ArgReduce {
   static constexpr std::string_view kName = "arg_reduce";
+  static constexpr Traits kTraits = {.lazy = true};
 
   int axis = 0;
   bool largest = true;

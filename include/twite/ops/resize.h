@@ -36,6 +36,7 @@ struct Resize {
   };
 
   static constexpr std::string_view kName = "resize";
+  static constexpr Traits kTraits = {.lazy = true};
 
   std::vector<Axis> axes;  // Distinct, in any order.
   Mode mode = Mode::kLinear;

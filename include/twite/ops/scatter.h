@@ -12,7 +12,7 @@ struct Scatter {
   enum class Combine : uint8_t { kReplace, kAdd, kMul, kMin, kMax };
 
   static constexpr std::string_view kName = "scatter";
-  static constexpr Traits kTraits = {.min_operands = 3};
+  static constexpr Traits kTraits = {.min_operands = 3, .lazy = true};
 
   Combine combine = Combine::kReplace;
 

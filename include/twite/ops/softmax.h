@@ -10,6 +10,7 @@ namespace twite::ops {
 // exp(beta * x) over its sum, or the logarithm of that.
 struct Softmax {
   static constexpr std::string_view kName = "softmax";
+  static constexpr Traits kTraits = {.lazy = true};
 
   int axis = 0;
   float beta = 1;

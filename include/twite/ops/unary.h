@@ -52,7 +52,7 @@ struct Unary {
   };
 
   static constexpr std::string_view kName = "unary";
-  static constexpr Traits kTraits = {.elementwise = true};
+  static constexpr Traits kTraits = {.elementwise = true, .lazy = true};
 
   Function function;
   float alpha = 0;
@@ -71,7 +71,7 @@ std::string_view to_string(Unary::Function function);
 // (x, table): maps each 8-bit or 16-bit x to table[x - lowest(x's type)].
 struct Lookup {
   static constexpr std::string_view kName = "lookup";
-  static constexpr Traits kTraits = {.min_operands = 2};
+  static constexpr Traits kTraits = {.min_operands = 2, .lazy = true};
 
   Type infer(Types in) const;
   void reference(Inputs in, Outputs out) const;

@@ -1,10 +1,6 @@
 // Large float products with constant weights, on the kernels that pair their terms.
 #include "backends/cpu/kernels/paired.h"
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/operators.h"
@@ -21,21 +17,6 @@ constexpr int64_t kMinRows = 64, kMinDepth = 256, kMinChannels = 256;
 // Depth goes in chunks, so that a panel stays in the first cache and the input in the second.
 constexpr int64_t kMaxChunk = 384, kMaxBlockRows = 160;
 constexpr int64_t kEpilogueChannels = 64;
-
-// AMD's cores from Zen 3 on add floats in two pipes and multiply them in two others.
-bool has_separate_adders() {
-#ifdef __x86_64__
-  static const bool kHas = [] {
-    std::array<unsigned, 4> words{};
-    __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]);
-    const unsigned family = (words[0] >> 8U & 15U) + (words[0] >> 20U & 255U);
-    return __builtin_cpu_is("amd") && family >= 0x19;
-  }();
-  return kHas;
-#else
-  return false;
-#endif
-}
 
 bool is_pointwise(const Node& node) {
   const auto* op = node.as<ops::Conv>();

@@ -86,7 +86,7 @@ Value rope(const Operation& op) {
 }
 
 Value linear(Value x, Value weights, Value bias = {}) {
-  return emit(ops::MatMul{.transpose_b = true}, {x, parameter(x, weights), parameter(x, bias)});
+  return dense(x, parameter(x, weights), parameter(x, bias));
 }
 
 // (x, its weights, their bias, the state's weights, their bias, the first state). ONE's kernel

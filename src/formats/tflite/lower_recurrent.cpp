@@ -18,10 +18,6 @@ Activation activation_of(Fused fused) {
 
 Clamp symmetric(float limit) { return limit > 0 ? Clamp{-limit, limit} : Clamp(); }
 
-Value dense(Value x, Value weights, Value bias = {}) {
-  return emit(ops::MatMul{.transpose_b = true}, {x, weights, bias});
-}
-
 // The real values of a layer's operands.
 class Reals {
  public:
