@@ -96,7 +96,7 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Options
                session.disabled_rules.push_back(text);
              })
       ->take_all();
-  command.add_option("--cache", session.cache, "Keep packed weights here for the next load")
+  command.add_option("--cache", session.cache, "Keep graphs and weights here for the next load")
       ->type_name("DIR");
   command.add_flag("--json", options.json, "Print the result as JSON");
   return command;

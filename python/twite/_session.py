@@ -25,7 +25,7 @@ class Session:
         shapes: Shapes, by input name, that replace the declared ones.
         signature: The entry point, in a file that has several; by default, its first graph.
         disabled_rules: The names of rewrite rules or passes to leave out, or "all".
-        cache: A folder that keeps packed weights for the next load. It is made if need be.
+        cache: A folder, made if need be, that keeps graphs and packed weights for the next load.
     """
 
     def __init__(

@@ -157,6 +157,11 @@ std::optional<SharedBytes> Store::find(const Digest& key) {
 }
 
 void Store::add(const Digest& key, SharedBytes data) {
+  must_save_ = true;
+  offer(key, std::move(data));
+}
+
+void Store::offer(const Digest& key, SharedBytes data) {
   has_sufficed_ = false;
   added_.emplace_back(key, std::move(data));
 }
@@ -164,7 +169,10 @@ void Store::add(const Digest& key, SharedBytes data) {
 void Store::save() {
   const auto added = std::exchange(added_, {});
   // A model with nothing to keep still gets a pack, which says so.
-  if ((added.empty() && !packs_.empty()) || packs_.size() >= kMaxPacks) return;
+  const bool must_save = std::exchange(must_save_, false) || packs_.empty();
+  if (must_save ? packs_.size() >= kMaxPacks : added.empty() || packs_.size() >= kMaxPacks / 2) {
+    return;
+  }
 
   static constexpr std::array<std::byte, kAlignment> kPadding{};
   std::vector<Record> records(added.size());
@@ -185,7 +193,9 @@ void Store::save() {
   const std::string path = formatted("{}/{}{}", folder_, to_hex(name), kPackSuffix);
   std::error_code error;
   fs::create_directories(folder_, error);  // It may have been cleared meanwhile.
-  if (error = write_atomically(path, parts); error) fail_to_write(folder_, error);
+  error = write_atomically(path, parts);
+  if (error && must_save) fail_to_write(folder_, error);
+  if (error) return;
   bytes_written_ += end;
   open(path);
 }

@@ -25,6 +25,10 @@ class Store {
   void add(const Digest& key, SharedBytes data);
   void save();  // Writes what has been added as one pack. Throws if it cannot.
 
+  // Adds an item that is cheap to make again. Such items alone take no more than half the packs,
+  // and it is no error if they cannot be written.
+  void offer(const Digest& key, SharedBytes data);
+
   bool has_sufficed() const { return has_sufficed_; }  // It had packs, and nothing was added.
   size_t bytes_read() const { return bytes_read_; }
   size_t bytes_written() const { return bytes_written_; }
@@ -47,6 +51,7 @@ class Store {
   std::list<Pack> packs_;
   std::unordered_multimap<Digest, Item, Digest::Hash> items_;
   std::vector<std::pair<Digest, SharedBytes>> added_;
+  bool must_save_ = false;  // Not all of them were only offered.
   bool has_sufficed_ = false;
   size_t bytes_read_ = 0;
   size_t bytes_written_ = 0;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "passes/registry.h"
 #include "passes/rules.h"
 #include "twite/passes.h"
 
@@ -169,6 +170,8 @@ void optimize(Graph& graph, const OptimizeOptions& options) {
 void register_pass(std::string name, std::function<void(Graph&)> pass) {
   Registry::instance().add({std::move(name), std::move(pass)});
 }
+
+bool has_registered_passes() { return !Registry::instance().passes().empty(); }
 
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;

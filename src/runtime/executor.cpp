@@ -5,9 +5,9 @@
 namespace twite {
 
 const std::shared_ptr<const Stage>& Executor::Visit::stage_for(const StageRequest& request) {
-  if (const Digest key = request.key(); !stage_ || key != key_) {
+  if (!stage_ || request.key != key_) {
     stage_ = context_.planner->stage(request);
-    key_ = key;
+    key_ = request.key;
     children_.clear();
   }
   return stage_;

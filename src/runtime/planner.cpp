@@ -6,6 +6,7 @@
 #include "backends/reference/backend.h"
 #include "base/cores.h"
 #include "runtime/cache.h"
+#include "runtime/prepare.h"
 
 namespace twite {
 namespace {
@@ -28,20 +29,20 @@ Backends make_backends(BackendKind kind, Isa isa) {
 
 }  // namespace
 
-Digest StageRequest::key() const {
-  Digest key = graph.identity();
+Digest StageRequest::digest() const {
+  Digest result = graph.identity();
   for (const ConstView& input : inputs) {
     const Shape& shape = input.shape();
-    key.high += static_cast<uint64_t>(input.dtype());
-    key = key.with(std::as_bytes(std::span(shape.begin(), shape.end())));
+    result.high += static_cast<uint64_t>(input.dtype());
+    result = result.with(std::as_bytes(std::span(shape.begin(), shape.end())));
     if (const Quantization* q = input.type.element.quantization()) {
-      key = key.with(std::as_bytes(std::span(q->scales)))
-                .with(std::as_bytes(std::span(q->zero_points)))
-                .with(int64_t{q->axis});
+      result = result.with(std::as_bytes(std::span(q->scales)))
+                   .with(std::as_bytes(std::span(q->zero_points)))
+                   .with(int64_t{q->axis});
     }
   }
-  for (const size_t index : needed) key = key.with(inputs[index].bytes());
-  return key;
+  for (const size_t index : needed) result = result.with(inputs[index].bytes());
+  return result;
 }
 
 Planner::Planner(const Model& model, const SessionOptions& options)
@@ -62,10 +63,9 @@ CacheInfo Planner::cache_info() {
 }
 
 std::shared_ptr<const Stage> Planner::stage(const StageRequest& request) {
-  const Digest key = request.key();
   const std::scoped_lock lock(mutex_);
   const auto found = std::find_if(entries_.begin(), entries_.end(),
-                                  [&](const Entry& entry) { return entry.key == key; });
+                                  [&](const Entry& entry) { return entry.key == request.key; });
   if (found != entries_.end()) {
     entries_.splice(entries_.begin(), entries_, found);
   } else {
@@ -86,15 +86,14 @@ Planner::Entry Planner::make_entry(const StageRequest& request) {
     bytes += types[index].bytes();
   }
 
-  auto [head, rest] = split_stage(specialize(request.graph, types, contents));
-  optimize(*head, optimize_);
-  backends_.front()->prepare(*head);
+  auto [head, rest] =
+      prepare_stage(request.graph, types, contents, {optimize_, *backends_.front()}, store_.get());
   Plan plan(*head, backends_, {weights_, threads_});
   weights_.finish();
 
   const size_t nodes = 1 + plan.info().steps.size() + (rest.graph ? rest.graph->nodes().size() : 0);
   bytes += nodes * kBytesPerNode + (weights_.bytes_made() - weight_bytes_before);
-  return {request.key(), std::make_shared<const Stage>(Stage{std::move(plan), std::move(rest)}),
+  return {request.key, std::make_shared<const Stage>(Stage{std::move(plan), std::move(rest)}),
           bytes};
 }
 

@@ -25,8 +25,9 @@ struct StageRequest {
   const Graph& graph;
   Inputs inputs;
   std::span<const size_t> needed;
+  Digest key = digest();  // Within this process.
 
-  Digest key() const;  // Allocates nothing.
+  Digest digest() const;  // Allocates nothing.
 };
 
 // Shared by a session and its clones, from any thread.

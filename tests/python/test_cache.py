@@ -1,10 +1,12 @@
-"""The cache of packed weights: it may be missed, but never gives a wrong answer."""
+"""The cache of graphs and packed weights: it may be missed, but never gives a wrong answer."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -133,8 +135,9 @@ def test_damage_anywhere_is_rebuilt(save, cache):
     check(model, weights, cache)
     [pack] = files(cache)
     sound = pack.read_bytes()
-    # Every byte of the header, with its format and stamp, and of the one record; then the item.
-    places = [*range(64 + 48), *range(128, len(sound), 997), len(sound) - 1]
+    # Every byte of the header, with its format and stamp, and of the two records; then the graph
+    # and the weights.
+    places = [*range(64 + 2 * 48), *range(192, 256), *range(1024, len(sound), 997), len(sound) - 1]
     flipped = [sound[:i] + bytes([sound[i] ^ 0x40]) + sound[i + 1 :] for i in places]
     cut = [sound[:length] for length in (0, 10, 64, 100, 4096, len(sound) - 1)]
     for damaged in [*flipped, *cut, sound + b"\0", bytes(len(sound))]:
@@ -213,18 +216,58 @@ def test_new_shapes_add_to_the_entry_up_to_a_limit(cache):
     assert is_hit(10, 20)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "mobilenet_v2_uint8.tflite",
-        "face_detection_full_sparse_fp16.tflite",
-        "ultraface_rfb_320_f32.onnx",
-        "gtcrn_stream_f32.onnx",
-    ],
-)
-def test_real_models_give_the_same_bytes(corpus, cache, name):
-    sessions = [twite.Session(corpus / "models" / name, cache=cache) for _ in range(2)]
-    inputs = [(whole_numbers(*x.shape) / 8).astype(x.dtype) for x in sessions[0].inputs]
-    packed, mapped = ([y.tobytes() for y in session.run(inputs)] for session in sessions)
-    assert packed == mapped
-    assert [session.cache_info.hit for session in sessions] == [False, True]
+def test_graphs_alone_fill_half_the_entry(cache):
+    session = twite.Session(identity(np.float32, ["n"]), cache=cache)
+    for n in range(1, 50):
+        session.plan([[n]])
+    assert len(files(cache)) == 32
+
+
+def test_a_graph_that_cannot_be_written_is_no_error(cache):
+    session = twite.Session(identity(np.float32, ["n"]), cache=cache)
+    session.plan([[1]])
+    shutil.rmtree(cache)
+    cache.touch()
+    x = whole_numbers(2)
+    np.testing.assert_array_equal(session.run([x])[0], x)
+
+
+def test_every_pure_primitive_can_be_stored():
+    root = Path(__file__).parents[2]
+    headers = "".join(path.read_text() for path in (root / "include/twite/ops").glob("*.h"))
+    structs = re.findall(r"^struct (\w+) \{$(.*?)^\};", headers, re.MULTILINE | re.DOTALL)
+    primitives = {
+        name for name, body in structs if " infer(" in body and "pure = false" not in body
+    }
+    listed = re.findall(
+        r"kCodec<ops::(\w+)>", (root / "src/formats/snapshot/snapshot.cpp").read_text()
+    )
+    assert "Conv" in primitives
+    assert sorted(listed) == sorted(primitives)
+
+
+# For the models whose files leave sizes open.
+SHAPES = {
+    "ppocr_v3_det_f32.onnx": [(1, 3, 64, 96)],
+    "silero_vad_f32.onnx": [(1, 576), (2, 1, 128), ()],
+    "yamnet.tflite": [(15600,)],
+}
+
+
+def test_real_models_give_the_same_plan_and_bytes(corpus, cache):
+    def load(path, folder):
+        session = twite.Session(path, cache=folder, threads=2)
+        shapes = SHAPES.get(path.name, [x.shape for x in session.inputs])
+        inputs = [
+            np.array(16000) if x.name == "sr" else (abs(whole_numbers(*shape)) / 8).astype(x.dtype)
+            for x, shape in zip(session.inputs, shapes, strict=True)
+        ]
+        outputs = [y.tobytes() for y in session.run(inputs)]
+        return session.cache_info.hit, session.plan(shapes), outputs
+
+    for path in sorted((corpus / "models").iterdir()):
+        if not path.name.startswith("unsupported"):
+            plain, cold, warm = (load(path, folder) for folder in (None, cache, cache))
+            assert (cold[0], warm[0]) == (False, True), path.name
+            assert plain[1:] == cold[1:] == warm[1:], path.name
+            shutil.rmtree(cache)
