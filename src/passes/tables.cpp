@@ -10,6 +10,7 @@ namespace {
 using namespace ops;
 
 constexpr size_t kMaxSteps = 16;
+constexpr int64_t kMaxUniform = 4096;  // Enough for a number for each channel.
 
 using Nodes = std::vector<const Node*>;
 
@@ -18,14 +19,24 @@ bool contains(const std::vector<T>& items, const std::type_identity_t<T>& item) 
   return std::find(items.begin(), items.end(), item) != items.end();
 }
 
-// Whether the node maps elements one by one. Plain integers are left out: a table holds every
-// input, even those that a division would refuse.
+// Whether a constant holds one number, however often.
+bool is_uniform(Value constant) {
+  if (constant.type().elements() == 1) return true;
+  if (constant.type().elements() == 0 || constant.type().elements() > kMaxUniform) return false;
+  const Tensor tensor = constant.constant()->load();
+  const auto bytes = tensor.bytes();
+  return std::equal(bytes.begin() + size_of(constant.dtype()), bytes.end(), bytes.begin());
+}
+
+// Whether the node maps elements one by one. Arithmetic on plain integers is left out: a table
+// holds every input, even those that a division would refuse.
 bool is_step(const Node& node) {
   if (!node.is_static() || !node.op().traits().pure || node.results().size() != 1) return false;
   if (node.as<Lookup>()) return node.operand(1).constant() != nullptr;
-  const auto is_simple = [](Value value) {
-    return !is_per_axis(value) && (!is_integer(value.dtype()) || value.element().is_quantized()) &&
-           (!value.constant() || value.type().elements() == 1);
+  const auto is_simple = [&](Value value) {
+    return !is_per_axis(value) &&
+           (!is_integer(value.dtype()) || value.element().is_quantized() || node.as<Cast>()) &&
+           (value.constant() ? is_uniform(value) : value.shape() == node.result().shape());
   };
   return node.op().traits().elementwise && is_simple(node.result()) &&
          std::all_of(node.operands().begin(), node.operands().end(), is_simple);
@@ -37,6 +48,10 @@ bool is_worth_a_table(const Nodes& steps) {
   return steps.size() > 1 ||
          (op && (op->function != Unary::Function::kClamp ||
                  steps[0]->operand(0).element() != steps[0]->result().element()));
+}
+
+bool can_index(Value x) {
+  return is_integer(x.dtype()) && size_of(x.dtype()) == 1 && !is_per_axis(x);
 }
 
 // The most steps, users first, that end at `last`, serve nothing else and read a single byte.
@@ -55,7 +70,7 @@ std::pair<Nodes, Value> find_function(const Node& last) {
     for (Value operand : step->operands()) {
       if (!operand.constant() && !contains(inputs, operand)) inputs.push_back(operand);
     }
-    if (inputs.size() == 1 && is_byte(inputs[0])) best = {steps, inputs[0]};
+    if (inputs.size() == 1 && can_index(inputs[0])) best = {steps, inputs[0]};
     const auto inner = std::find_if(inputs.begin(), inputs.end(), is_inner);
     step = inner == inputs.end() ? nullptr : inner->producer();
   }
@@ -77,8 +92,8 @@ Value tabulate(Match& m) {
       if (!operand.constant()) {
         operand =
             tables[std::find(originals.begin(), originals.end(), operand) - originals.begin()];
-      } else if (operand.type().elements() == 1) {
-        operand = reshape(operand, {});
+      } else if (!(*step)->as<Lookup>()) {
+        operand = reshape(slice(reshape(operand, {-1}), 0, 0, 1), {});
       }
     }
     originals.push_back((*step)->result());

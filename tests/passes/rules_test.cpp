@@ -180,6 +180,11 @@ const Case kRewrites[] = {
     {"pixels-to-channels", "conv reshape slice", GRAPH(o.conv(o.input({2, 3, 37, 2}), 1, 3))},
 
     {"make-table", "lookup", GRAPH(tanh(bytes(o)))},
+    {"make-table", "lookup",
+     GRAPH(quantize(cast(o.input({5, 3}, kU8), kF32) - o.graph->add_constant(f32({3}, {9, 9, 9})),
+                    {kI8, 2, 0}))},
+    {"make-table", "lookup binary",
+     GRAPH(tanh(o.input({5, 3}, kIn)) - o.graph->add_constant(integers(kIn, {3}, {9, 9, 8})))},
     {"make-table", "lookup", GRAPH(quantize(sigmoid_twice(tanh(bytes(o))), {kU8, 0.01F, 100}))},
     {"make-table", "lookup",
      GRAPH(through_float(std::vector{bytes(o)}, kOut, [](Values v) { return exp(v[0] / 3); }))},
