@@ -147,11 +147,27 @@ TEST(Choice, IntegersAndSelect) {
     const DType dtype = t.pick({DType::kI32, DType::kI64});
     const auto operand = [&] { return t.input(dtype, partly_broadcast(t, shape)); };
     const auto relation = [&] { return static_cast<ops::Compare::Relation>(t.integer(0, 5)); };
-    const Value a = operand(), b = binary(t.pick({kAdd, kSub, kMul}), operand(), operand());
+    const Value a = operand(),
+                b = binary(t.pick({kAdd, kSub, kMul, kMin, kMax}), operand(), operand());
     const Value mask =
         binary(t.pick({kAnd, kOr}), compare(relation(), a, b), compare(relation(), a, a));
     t.expect(select(mask, b, operand()), "", 0);
   });
+}
+
+TEST(Choice, IntegerDivision) {
+  using enum ops::Binary::Function;
+  for (const DType dtype : {DType::kI32, DType::kI64}) {
+    const int64_t least = dtype == DType::kI32 ? INT32_MIN : INT64_MIN, most = -(least + 1);
+    for (const auto function : {kDiv, kFloorDiv, kMod, kFloorMod}) {
+      Trial t(0);
+      const Value a = t.input(integers(dtype, {9, 1}, {least, -7, -6, -1, 0, 1, 6, 7, most}));
+      const Value b = t.input(integers(dtype, {8}, {least, -7, -3, -1, 1, 2, 3, most}));
+      t.expect(binary(function, a, b), "integer arithmetic", 0);
+      t.inputs[1] = integers(dtype, {8}, {1, 1, 1, 1, 1, 1, 1, 0});
+      EXPECT_THAT([&] { run(t.graph, t.inputs); }, fails_with("divided by zero"));
+    }
+  }
 }
 
 TEST(Choice, CompareAndMaskedFill) {

@@ -1,8 +1,10 @@
 """Real models, against the runtimes that they were made for."""
 
 import itertools
+import json
 import platform
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -28,6 +30,7 @@ INSTRUCTION_SETS = {
     "x86_64": ["scalar", "avx2", "avxvnni", "avx512", "avx512vnni"],
     "aarch64": ["scalar", "neon", "dotprod", "i8mm"],
 }.get(platform.machine(), ["scalar"])
+SUITE = json.loads((Path(__file__).parents[2] / "bench" / "suite.json").read_text())
 
 # Relative L2 errors. In an integer network, differences of one rounding step grow this much.
 FLOAT_TOLERANCE = 1e-4
@@ -109,6 +112,24 @@ def test_integer_models_give_the_same_bytes_everywhere(cli, corpus, tmp_path, na
         arguments = model, tmp_path / "x.npy", "--threads", threads, "-o", out
         cli("run", *arguments, env={"TWITE_MAX_ISA": isa})
         np.testing.assert_array_equal(np.load(out / "0.npy"), expected, out.name, strict=True)
+
+
+def test_no_step_of_the_suite_is_on_a_reference_kernel(corpus):
+    names = [name for name in SUITE if (corpus / "models" / name).exists()]
+    assert len(names) >= 15  # The benchmark builds the others.
+    for name in names:
+        session = twite.Session(corpus / "models" / name)
+        recipes = zip(SUITE[name], session.inputs, strict=True)
+        inputs = [
+            np.full(
+                recipe.get("shape", [abs(size) for size in x.shape]),
+                recipe.get("value", 0),
+                x.dtype,
+            )
+            for recipe, x in recipes
+        ]
+        steps = session.profile(inputs, runs=1).steps
+        assert {step.backend for step in steps} - {"runtime"} == {"cpu"}, name
 
 
 def test_keyword_spotting_accuracy(corpus):

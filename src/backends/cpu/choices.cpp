@@ -1,4 +1,5 @@
 // Comparisons, choices by a mask, and the integer arithmetic that makes masks and indices.
+#include <algorithm>
 #include <cstring>
 #include <functional>
 
@@ -128,6 +129,23 @@ void calculate(const Box& box, const KernelArgs& /*args*/) {
   one_by_one<T, T, T>(box, [](T& y, T a, T b) { y = Function<T>()(a, b); });
 }
 
+template <class T, ops::Binary::Function kFunction>
+void calculate_signed(const Box& box, const KernelArgs& /*args*/) {
+  using enum ops::Binary::Function;
+  one_by_one<T, T, T>(box, [](T& y, T a, T b) {
+    if constexpr (kFunction == kMin || kFunction == kMax) {
+      y = kFunction == kMin ? std::min(a, b) : std::max(a, b);
+    } else {
+      // Dividing the lowest number by -1 would trap.
+      const T quotient = b == -1 ? static_cast<T>(-static_cast<uint64_t>(a)) : a / b;
+      const T rest = b == -1 ? 0 : a % b;
+      const bool floors =
+          (kFunction == kFloorDiv || kFunction == kFloorMod) && rest != 0 && (rest < 0) != (b < 0);
+      y = kFunction == kDiv || kFunction == kFloorDiv ? quotient - floors : rest + (floors ? b : 0);
+    }
+  });
+}
+
 template <class T>
 Kernel calculation(ops::Binary::Function function) {
   using enum ops::Binary::Function;
@@ -136,10 +154,21 @@ Kernel calculation(ops::Binary::Function function) {
            : function == kOr ? calculate<T, std::logical_or>
                              : nullptr;
   } else {
-    return function == kAdd   ? calculate<T, std::plus>
-           : function == kSub ? calculate<T, std::minus>
-           : function == kMul ? calculate<T, std::multiplies>
-                              : nullptr;
+    using Signed = std::make_signed_t<T>;
+    switch (function) {
+        // clang-format off
+      case kAdd: return calculate<T, std::plus>;
+      case kSub: return calculate<T, std::minus>;
+      case kMul: return calculate<T, std::multiplies>;
+      case kDiv: return calculate_signed<Signed, kDiv>;
+      case kFloorDiv: return calculate_signed<Signed, kFloorDiv>;
+      case kMod: return calculate_signed<Signed, kMod>;
+      case kFloorMod: return calculate_signed<Signed, kFloorMod>;
+      case kMin: return calculate_signed<Signed, kMin>;
+      case kMax: return calculate_signed<Signed, kMax>;
+      default: return nullptr;
+        // clang-format on
+    }
   }
 }
 
@@ -155,7 +184,20 @@ Kernel integer_kernel(const Node& node) {
 bool accepts_integers(const Node& node) { return integer_kernel(node) != nullptr; }
 
 Step configure_integers(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
-  return broadcast_step(node, "integer arithmetic", 1, integer_kernel(node));
+  using enum ops::Binary::Function;
+  Step step = broadcast_step(node, "integer arithmetic", 1, integer_kernel(node));
+  const auto function = node.as<ops::Binary>()->function;
+  if (function != kDiv && function != kFloorDiv && function != kMod && function != kFloorMod)
+    return step;
+  // Threads cannot throw, so the divisors are checked first.
+  step.run = [divide = std::move(step.run), count = node.operand(1).type().elements(),
+              is_wide = node.operand(1).dtype() == DType::kI64](const KernelArgs& args) {
+    const auto zeros = [&](const auto* b) { return std::count(b, b + count, 0); };
+    require((is_wide ? zeros(args.input<int64_t>(1)) : zeros(args.input<int32_t>(1))) == 0,
+            "an integer was divided by zero");
+    divide(args);
+  };
+  return step;
 }
 
 // The true branch is written everywhere, and the false one over it.
