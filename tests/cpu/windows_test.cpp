@@ -78,6 +78,37 @@ TEST(Depthwise, SlidingWindows) {
   });
 }
 
+// As in models that quantize a whole filter at once: most weights are near the zero point.
+TEST(Depthwise, NineBitWeightsUseQuadsWhereTheyFit) {
+  for_each_trial(36, [](Trial& t) {
+    const int64_t size = t.pick({3, 3, 5}), stride = t.integer(1, 2),
+                  channels = t.pick({16, 40, 136, 208});
+    const DType dtype = t.pick({DType::kU8, DType::kU8, DType::kI8});
+    const int64_t zero = t.pick({1, 50, 127, 129, 200, 255}), farthest = zero < 128 ? 255 : 0;
+    Tensor weights = t.tensor(
+        {{dtype, 0.005F, static_cast<int32_t>(zero + lowest(dtype))}, {channels, size, size, 1}},
+        std::max<int64_t>(zero - 128, 0) + lowest(dtype),
+        std::min<int64_t>(zero + 127, 255) + lowest(dtype));
+    const auto spoil = [&](int64_t channel, int64_t row) {
+      static_cast<uint8_t*>(weights.data)[(channel * size + row) * size + t.integer(0, size - 1)] =
+          static_cast<uint8_t>(farthest + lowest(dtype));
+    };
+    for (int64_t c = 0; c < channels; c += t.integer(1, 3)) spoil(c, size / 2);
+    const bool mixes = channels > 128 && t.chance(0.5);
+    if (mixes) spoil(t.integer(0, channels - 1), t.pick<int64_t>({0, size - 1}));
+    const Value x = t.input(t.bytes(), {1, t.integer(1, 5), t.integer(1, 6), channels});
+    const ops::Conv conv{{{size, size}, {stride, stride}},
+                         Padding::same_upper(),
+                         channels,
+                         {},
+                         t.output_for(x, 0.2)};
+    t.expect(emit(conv, {x, t.graph->add_constant(weights)}), "depthwise");
+    if (!supports(Isa::kAvxVnni) && !supports(Isa::kAvx512Vnni)) return;
+    EXPECT_THAT(Session(Model::of(t.graph)).plan().steps.back().kernel,
+                ::testing::HasSubstr(formatted("quads {}{}x", mixes ? "and pairs " : "", size)));
+  });
+}
+
 TEST(Depthwise, AnyWindowAndMultiplier) {
   for_each_trial(60, [](Trial& t) {
     const Window window = any_window(t);

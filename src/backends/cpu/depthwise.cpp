@@ -33,8 +33,12 @@ struct Run {
   DepthwiseKernel kernels[2];  // For one row of output, and for two if there is such a kernel.
   int64_t first, channels;
   int64_t vectors;  // In each group.
-  size_t offset;    // Of its packed weights.
+  Word word;
+  size_t offset;  // Of its packed weights.
 };
+
+// What is left of a weight once an int8 has taken all that it can.
+int32_t excess(int32_t weight) { return weight - std::clamp(weight, -128, 127); }
 
 // Which kernels serve a node, and how they want its weights.
 class Layout {
@@ -50,32 +54,42 @@ class Layout {
       table = &table_for(dtype, has_dots ? Isa::kAvxVnni : Isa::kAvx2);
     }
     lanes_ = table->lanes;
-    word_ = is_float_                               ? Word::kFloat
-            : fits_bytes(node.operand(1).element()) ? Word::kQuad
-                                                    : Word::kPair;
-    // Only sliding kernels take quads.
-    if (word_ == Word::kQuad && (channels < lanes_ || !find(*table, 1, 1))) word_ = Word::kPair;
-    slides_ = channels >= lanes_ && find(*table, 1, 1);
+    const Word usual = is_float_ ? Word::kFloat : Word::kPair;
+    slides_ = channels >= lanes_ && find(*table, usual, 1, 1);
     if (!slides_) {
-      add_run({table->general}, 0, channels, 1);
+      add_run({{table->general}, 0, channels, 1, usual});
       return;
     }
-    const auto add = [&](int64_t first, int64_t count, int vectors) {
-      add_run({find(*table, vectors, 1), find(*table, vectors, 2)}, first, count, vectors);
+    const bool has_quads = find(*table, Word::kQuad, 1, 1);
+    const auto add_group = [&](int64_t first, int vectors) {
+      const int64_t count = vectors * lanes_;
+      const Word word =
+          has_quads && fits_quads(node.operand(1), first, count) ? Word::kQuad : usual;
+      add_run({{find(*table, word, vectors, 1), find(*table, word, vectors, 2)},
+               first,
+               count,
+               vectors,
+               word});
     };
     int vectors = 1;
-    while (2 * vectors * lanes_ <= channels && find(*table, 2 * vectors, 1)) vectors *= 2;
+    while (2 * vectors * lanes_ <= channels && find(*table, usual, 2 * vectors, 1)) vectors *= 2;
     const int64_t rest = channels % (vectors * lanes_);
-    add(0, channels - rest, vectors);
+    for (int64_t first = 0; first < channels - rest; first += vectors * lanes_)
+      add_group(first, vectors);
     while (vectors > 1 && vectors / 2 * lanes_ >= rest) vectors /= 2;
-    if (rest) add(channels - vectors * lanes_, vectors * lanes_, vectors);
+    if (rest) add_group(channels - vectors * lanes_, vectors);
   }
 
   const std::vector<Run>& runs() const { return runs_; }
   bool pairs_rows() const { return runs_.front().kernels[1] != nullptr; }  // It is the widest.
 
   std::string name() const {
-    const char* numbers = is_float_ ? "f32" : word_ == Word::kQuad ? "quads" : "pairs";
+    const size_t quads = std::count_if(runs_.begin(), runs_.end(),
+                                       [](const Run& run) { return run.word == Word::kQuad; });
+    const char* numbers = is_float_               ? "f32"
+                          : quads == 0            ? "pairs"
+                          : quads == runs_.size() ? "quads"
+                                                  : "quads and pairs";
     if (!slides_) return formatted("depthwise {} any window", numbers);
     return formatted("depthwise {} {}x{} stride {}", numbers, geometry_.height().size,
                      geometry_.width().size, geometry_.width().stride);
@@ -98,8 +112,8 @@ class Layout {
       for (const Run& run : runs_) {
         const int64_t width = run.vectors * lanes_;
         for (int64_t i = 0; i < run.channels; ++i) {
-          std::byte* group = packed + run.offset + i / width * width * packed_rows() * 4;
-          pack_channel(elements, taps.data, biases.data, run.first + i,
+          std::byte* group = packed + run.offset + i / width * width * packed_rows(run.word) * 4;
+          pack_channel(elements, run.word, taps.data, biases.data, run.first + i,
                        group + 4 * lane_of(i % width, run.vectors), 4 * width);
         }
       }
@@ -113,17 +127,33 @@ class Layout {
     return kernels<IntegerDepthwiseKernels>(isa);
   }
 
-  static bool fits_bytes(const Element& weights) {
-    const int32_t middle = weights.dtype() == DType::kU8 ? 128 : 0;
-    if (!weights.is_quantized()) return middle == 0;
-    const std::vector<int32_t>& zeros = weights.quantization()->zero_points;
-    return std::count(zeros.begin(), zeros.end(), middle) == std::ssize(zeros);
+  // Weights with a zero point may need nine bits, but few do. A quad has a spare byte, with which
+  // the window's middle row, where the large ones usually are, is multiplied twice.
+  bool fits_quads(Value weights, int64_t first, int64_t count) const {
+    const Element& element = weights.element();
+    const int64_t taps = geometry_.taps(), size = geometry_.width().size;
+    Tensor values;
+    for (int64_t channel = first; channel < first + count; ++channel) {
+      if (element.zero_point(channel) == (element.dtype() == DType::kU8 ? 128 : 0)) continue;
+      if (!values.data) values = weights.constant()->load();
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int32_t rest = excess(centred(element, values.data, channel, tap));
+        if (tap / size == size / 2 ? excess(rest) : rest) return false;
+      }
+    }
+    return true;
   }
 
-  DepthwiseKernel find(const DepthwiseKernels& table, int vectors, int rows) const {
+  int32_t centred(const Element& element, const void* weights, int64_t channel, int64_t tap) const {
+    const uint8_t bits = static_cast<const uint8_t*>(weights)[channel * geometry_.taps() + tap];
+    return (element.dtype() == DType::kI8 ? static_cast<int8_t>(bits) : bits) -
+           element.zero_point(channel);
+  }
+
+  DepthwiseKernel find(const DepthwiseKernels& table, Word word, int vectors, int rows) const {
     const WindowAxis &y = geometry_.height(), &x = geometry_.width();
     for (const SlidingKernel& kernel : std::span(table.sliding, table.sliding_count)) {
-      if (kernel.word == word_ && kernel.size == y.size && kernel.size == x.size &&
+      if (kernel.word == word && kernel.size == y.size && kernel.size == x.size &&
           kernel.stride == x.stride && kernel.vectors == vectors && kernel.rows == rows &&
           (rows == 1 || kernel.stride == y.stride)) {
         return kernel.run;
@@ -132,44 +162,56 @@ class Layout {
     return nullptr;
   }
 
-  void add_run(std::array<DepthwiseKernel, 2> by_rows, int64_t first, int64_t channels,
-               int vectors) {
-    runs_.push_back({{by_rows[0], by_rows[1]}, first, channels, vectors, bytes_});
-    bytes_ += round_up(channels, lanes_) * packed_rows() * 4;
+  void add_run(Run run) {
+    run.offset = bytes_;
+    bytes_ += round_up(run.channels, lanes_) * packed_rows(run.word) * 4;
+    const bool continues = !runs_.empty() && runs_.back().kernels[0] == run.kernels[0] &&
+                           runs_.back().first + runs_.back().channels == run.first;
+    if (!continues) return runs_.push_back(run);
+    runs_.back().channels += run.channels;
   }
 
-  int64_t rows_per_word() const { return slides_ ? 4 / element_size(word_) : 1; }
-  int64_t column_words() const { return ceil_div(geometry_.height().size, rows_per_word()); }
+  int64_t rows_per_word(Word word) const { return slides_ ? 4 / element_size(word) : 1; }
+  int64_t column_words(Word word) const {
+    return ceil_div(geometry_.height().size, rows_per_word(word));
+  }
   int64_t header_rows() const { return is_float_ ? 1 : 2; }
-  int64_t packed_rows() const { return header_rows() + geometry_.width().size * column_words(); }
+  int64_t packed_rows(Word word) const {
+    return header_rows() + geometry_.width().size * column_words(word);
+  }
 
   // Zips deal each 16 channels out to four vectors, four at a time.
   int64_t lane_of(int64_t channel, int64_t vectors) const {
     return vectors == 4 ? channel / 4 % 4 * lanes_ + channel / 16 * 4 + channel % 4 : channel;
   }
 
-  void pack_channel(const Elements& elements, const void* weights, const void* biases,
+  void pack_channel(const Elements& elements, Word word, const void* weights, const void* biases,
                     int64_t channel, std::byte* to, int64_t row_bytes) const {
     uint32_t bias = 0;
     if (biases) std::memcpy(&bias, static_cast<const std::byte*>(biases) + 4 * channel, 4);
     const int32_t input_zero =
         elements.input.zero_point() + (elements.input.dtype() == DType::kI8 ? 128 : 0);
-    const int32_t zero = elements.weights.zero_point(channel);
-    const int64_t per_word = rows_per_word(), words = column_words();
-    int64_t tap = channel * geometry_.taps();
-    for (int64_t y = 0; y < geometry_.height().size; ++y) {
-      std::byte* slot =
-          to + (header_rows() + y / per_word) * row_bytes + y % per_word * element_size(word_);
-      for (int64_t x = 0; x < geometry_.width().size; ++x, ++tap, slot += words * row_bytes) {
+    const int64_t per_word = rows_per_word(word), words = column_words(word);
+    const int64_t height = geometry_.height().size, width = geometry_.width().size;
+    const auto row_of = [&](int64_t y) {
+      return to + (header_rows() + y / per_word) * row_bytes + y % per_word * element_size(word);
+    };
+    for (int64_t y = 0, tap = 0; y < height; ++y) {
+      std::byte* const row = row_of(y);
+      for (int64_t x = 0; x < width; ++x, ++tap) {
+        const int64_t column = x * words * row_bytes;
         if (is_float_) {
-          std::memcpy(slot, static_cast<const float*>(weights) + tap, 4);
+          std::memcpy(row + column,
+                      static_cast<const float*>(weights) + channel * height * width + tap, 4);
           continue;
         }
-        const int32_t weight =
-            (elements.weights.dtype() == DType::kI8 ? static_cast<const int8_t*>(weights)[tap]
-                                                    : static_cast<const uint8_t*>(weights)[tap]) -
-            zero;
-        word_ == Word::kQuad ? std::memcpy(slot, &weight, 1) : std::memcpy(slot, &weight, 2);
+        const int32_t weight = centred(elements.weights, weights, channel, tap);
+        if (word == Word::kQuad) {
+          row[column] = static_cast<std::byte>(weight - excess(weight));
+          if (y == height / 2) row_of(height)[column] = static_cast<std::byte>(excess(weight));
+        } else {
+          std::memcpy(row + column, &weight, 2);
+        }
         bias -= static_cast<uint32_t>(input_zero * weight);
       }
     }
@@ -182,7 +224,6 @@ class Layout {
 
   Geometry geometry_;
   bool is_float_, slides_ = false;
-  Word word_ = Word::kFloat;
   int64_t lanes_ = 0;
   std::vector<Run> runs_;
   size_t bytes_ = 0;

@@ -23,14 +23,15 @@ class IntegerMath {
   }
   TWITE_INLINE U8 padding() const { return splat(padding_); }
 
-  // One vector of words from up to `count` rows. What stands in for a missing row meets a zero
-  // weight.
+  // One vector of words from up to `count` rows, the rest of a window of three or five. In a quad,
+  // the window's middle row comes again after its last. Other missing rows meet zero weights.
   TWITE_INLINE static I32 word(const U8* rows, int count, int vector) {
     const auto zip = [](auto a, auto b, bool high) {
       return high ? zip_high(a, b) : zip_low(a, b);
     };
+    const auto spare = [&] { return kWord == Word::kQuad ? rows[count == 3 ? 1 : -2] : U8{}; };
     const auto pair = [&](int r) {
-      return zip(rows[r], r + 1 < count ? rows[r + 1] : U8{}, vector / 2);
+      return zip(rows[r], r + 1 < count ? rows[r + 1] : spare(), vector / 2);
     };
     if constexpr (kWord == Word::kPair) return I32(zip(pair(0), U8{}, vector % 2));
     return I32(zip(I16(pair(0)), I16(pair(count > 2 ? 2 : 0)), vector % 2));
@@ -72,7 +73,7 @@ using Pairs = IntegerMath<Word::kPair, kVectors>;
 template <int kVectors>
 using Quads = IntegerMath<Word::kQuad, kVectors>;
 
-// Pairs also serve where quads exist, for weights that need nine bits once their zero point is off.
+// Pairs also serve where quads exist, for groups with nine-bit weights outside the middle row.
 constexpr DepthwiseKernels integer_kernels() {
   if constexpr (kHasDotQuads) {
     return depthwise_kernels<Pairs<1>, Pairs<2>, Pairs<4>, Quads<1>, Quads<2>, Quads<4>>();
