@@ -210,7 +210,8 @@ class Layout {
           row[column] = static_cast<std::byte>(weight - excess(weight));
           if (y == height / 2) row_of(height)[column] = static_cast<std::byte>(excess(weight));
         } else {
-          std::memcpy(row + column, &weight, 2);
+          const bool joins_next = slides_ && y == height - 1 && x % 2;  // See kPairsColumns.
+          std::memcpy((joins_next ? row_of(height) + words * row_bytes : row) + column, &weight, 2);
         }
         bias -= static_cast<uint32_t>(input_zero * weight);
       }

@@ -23,15 +23,15 @@ class IntegerMath {
   }
   TWITE_INLINE U8 padding() const { return splat(padding_); }
 
-  // One vector of words from up to `count` rows, the rest of a window of three or five. In a quad,
-  // the window's middle row comes again after its last. Other missing rows meet zero weights.
+  // One vector of words from up to `count` rows, the rest of a window of three or five. After its
+  // last row, a quad has the middle one again, and a pair what follows in `rows`.
   TWITE_INLINE static I32 word(const U8* rows, int count, int vector) {
     const auto zip = [](auto a, auto b, bool high) {
       return high ? zip_high(a, b) : zip_low(a, b);
     };
-    const auto spare = [&] { return kWord == Word::kQuad ? rows[count == 3 ? 1 : -2] : U8{}; };
+    const int spare = kWord == Word::kPair || count == 3 ? 1 : -2;
     const auto pair = [&](int r) {
-      return zip(rows[r], r + 1 < count ? rows[r + 1] : spare(), vector / 2);
+      return zip(rows[r], rows[r + 1 < count ? r + 1 : spare], vector / 2);
     };
     if constexpr (kWord == Word::kPair) return I32(zip(pair(0), U8{}, vector % 2));
     return I32(zip(I16(pair(0)), I16(pair(count > 2 ? 2 : 0)), vector % 2));

@@ -20,6 +20,9 @@ class SlidingWindow {
   static constexpr int kOpen = (kSize + kStride - 1) / kStride;
   static constexpr int kWords = (kSize + Math::kRowsPerWord - 1) / Math::kRowsPerWord;
   static constexpr int kWeights = kSize * kWords * kVectors;
+  // The last row of a window would fill half of each pair, so it takes two columns at a time: an
+  // even one of the window, and the one before it.
+  static constexpr bool kPairsColumns = Math::kWord == Word::kPair;
   static constexpr bool kWeightsInRegisters = kWeights + kOpen * kRows * kVectors < kRegisters;
 
  public:
@@ -104,7 +107,7 @@ class SlidingWindow {
 
   // `column` counts from the start of the oldest open window.
   TWITE_INLINE void add_column(int column, ptrdiff_t offset, bool inside) {
-    Input inputs[kInputRows];
+    Input inputs[kInputRows + kPairsColumns];
     if (__builtin_expect(inside, true)) {
       TWITE_UNROLL for (int r = 0; r < kInputRows; ++r) inputs[r] = math_.input(rows_[r] + offset);
     } else if constexpr (Math::kWord == Word::kFloat) {
@@ -112,12 +115,17 @@ class SlidingWindow {
     } else {
       TWITE_UNROLL for (int r = 0; r < kInputRows; ++r) inputs[r] = math_.padding();
     }
+    if constexpr (kPairsColumns) {
+      inputs[kInputRows] = previous_;
+      previous_ = inputs[kInputRows - 1];
+    }
     TWITE_UNROLL for (int k = 0; k < kWords; ++k) {
       const int top = k * Math::kRowsPerWord;
       TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
         TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
           const Sum word = Math::word(inputs + r * kStride + top, kSize - top, v);
           TWITE_UNROLL for (int i = 0; i <= column / kStride; ++i) {
+            if (kPairsColumns && k == kWords - 1 && (column - i * kStride) % 2) continue;
             const int w = ((column - i * kStride) * kWords + k) * kVectors + v;
             sums_[i][r][v] = Math::add(sums_[i][r][v], word,
                                        kWeightsInRegisters ? weights_[w] : packed_weight(w));
@@ -132,6 +140,7 @@ class SlidingWindow {
   const std::byte* packed_;
   const std::byte* rows_[kInputRows];
   Sum weights_[kWeightsInRegisters ? kWeights : 1];
+  Input previous_{};  // The last row of the column before.
   Sum sums_[kOpen][kRows][kVectors];
 };
 
