@@ -48,6 +48,7 @@ class Placement {
     require(uint64_t{block.offset} + padded_size(block) <= kNoGap / 2,
             "the model needs more memory than this machine can address");
 
+    bytes_ = std::max(bytes_, block.offset + padded_size(block));
     starting_[block.first_step].push_back(&block);
     for (size_t low = leaf(block.first_step), high = leaf(block.last_step + 1); low < high;
          low /= 2, high /= 2) {
@@ -57,22 +58,7 @@ class Placement {
   }
 
   size_t effort() const { return effort_; }
-
-  ArenaSize size() const {
-    ArenaSize size;
-    std::vector<size_t> freed(starting_.size());
-    size_t live = 0;
-    for (size_t step = 0; step < starting_.size(); ++step) {
-      for (const Block* block : starting_[step]) {
-        live += padded_size(*block);
-        freed[block->last_step] += padded_size(*block);
-        size.bytes = std::max(size.bytes, block->offset + padded_size(*block));
-      }
-      size.peak_live_bytes = std::max(size.peak_live_bytes, live);
-      live -= freed[step];
-    }
-    return size;
-  }
+  size_t bytes() const { return bytes_; }
 
  private:
   size_t leaf(int step) const { return starting_.size() + static_cast<size_t>(step); }
@@ -81,7 +67,7 @@ class Placement {
   std::vector<std::vector<const Block*>> alive_;
   std::vector<std::vector<const Block*>> starting_;
   std::vector<const Block*> rivals_;
-  size_t effort_ = 0;
+  size_t effort_ = 0, bytes_ = 0;
 };
 
 // What is placed first, in the order in which they are tried: the large, the large and long-lived,
@@ -96,6 +82,18 @@ constexpr Urgency kUrgencies[] = {
 
 }  // namespace
 
+size_t peak_live_bytes(std::span<const Block> blocks) {
+  std::vector<size_t> changes;  // By step. Sums wrap around, so a fall is a large rise.
+  for (const Block& block : blocks) {
+    changes.resize(std::max(changes.size(), static_cast<size_t>(block.last_step) + 2));
+    changes[block.first_step] += padded_size(block);
+    changes[block.last_step + 1] -= padded_size(block);
+  }
+  size_t live = 0, peak = 0;
+  for (const size_t change : changes) peak = std::max(peak, live += change);
+  return peak;
+}
+
 ArenaSize place_blocks(std::span<Block> blocks) {
   std::vector<Block> trial(blocks.begin(), blocks.end());
   std::vector<Block*> order;
@@ -104,7 +102,8 @@ ArenaSize place_blocks(std::span<Block> blocks) {
     if (block.size > 0) order.push_back(&block);
     steps = std::max(steps, block.last_step + 1);
   }
-  ArenaSize best{.bytes = std::numeric_limits<size_t>::max()};
+  ArenaSize best{std::numeric_limits<size_t>::max(), peak_live_bytes(blocks)};
+  const size_t goal = best.peak_live_bytes + best.peak_live_bytes / kCloseEnough;
   size_t effort = 0;
   for (const Urgency urgency : kUrgencies) {
     std::stable_sort(order.begin(), order.end(),
@@ -112,11 +111,10 @@ ArenaSize place_blocks(std::span<Block> blocks) {
     for (int round = 0; round < kRoundsPerOrder; ++round) {
       Placement placement(steps);
       for (Block* block : order) placement.place(*block);
-      if (const ArenaSize size = placement.size(); size.bytes < best.bytes) {
-        best = size;
+      if (placement.bytes() < best.bytes) {
+        best.bytes = placement.bytes();
         std::copy(trial.begin(), trial.end(), blocks.begin());
       }
-      const size_t goal = best.peak_live_bytes + best.peak_live_bytes / kCloseEnough;
       effort += placement.effort();
       if (best.bytes <= goal || effort > kMaxEffort) return best;
       // Those that stuck out choose first next time.

@@ -18,6 +18,8 @@ struct ArenaSize {
   size_t peak_live_bytes = 0;  // No placement needs less.
 };
 
+size_t peak_live_bytes(std::span<const Block> blocks);
+
 // Each goes into the tightest gap that fits. Several orders are tried, until one comes close to the
 // floor. Offsets are on cache-line boundaries.
 ArenaSize place_blocks(std::span<Block> blocks);

@@ -56,6 +56,8 @@ std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends
       try {
         const Backend& backend = choose_backend(node, backends);
         AssignedStep step{backend.configure(node, lowering), backend.name()};
+        step.is_plain_copy = node.op().traits().moves_data && step.nodes.size() == 1 &&
+                             step.inputs == node.operands() && &backend != backends.back().get();
         lowering.taken.insert(step.nodes.begin(), step.nodes.end());
         const Node* last = step.nodes.back();
         waiting.emplace(last, std::move(step));

@@ -15,6 +15,9 @@ using Backends = std::vector<std::unique_ptr<Backend>>;
 
 struct AssignedStep : Step {
   std::string_view backend;
+  // It only moves one node's operands to its result, so a view could stand in for it. The
+  // reference's steps never do: they are what views are checked against.
+  bool is_plain_copy = false;
 };
 
 // Whether the node's result can be its operand's memory, with no step.

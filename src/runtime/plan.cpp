@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/scratch.h"
-#include "runtime/arena.h"
 
 namespace twite {
 namespace {
@@ -41,126 +40,36 @@ StepInfo describe(const AssignedStep& step) {
 
 }  // namespace
 
-// Gives each value a location. Until the blocks are placed, arena locations hold block numbers.
-class Plan::Builder {
- public:
-  Builder(Plan& plan, const Graph& graph, WeightCache& weights, std::vector<AssignedStep> steps)
-      : plan_(plan),
-        weights_(weights),
-        locations_(graph.num_values()),
-        last_reads_(graph.num_values(), 0) {
-    for (size_t i = 0; i < graph.inputs().size(); ++i) {
-      locations_[graph.inputs()[i].id()] = {Location::Kind::kInput, i};
-    }
-    const auto end = static_cast<int>(steps.size() + graph.outputs().size());
-    for (int index = 0; const Step& step : steps) {
-      for (const Value input : step.inputs) last_reads_[root_of(input).id()] = index;
-      ++index;
-    }
-    for (const Value output : graph.outputs()) last_reads_[root_of(output).id()] = end;
-
-    for (AssignedStep& step : steps) add_step(step);
-    for (const Value output : graph.outputs()) add_output(output, end);
-    resolve_blocks();
-  }
-
- private:
-  int now() const { return static_cast<int>(plan_.calls_.size()); }
-
-  size_t add_block(size_t size, int last_step) {
-    blocks_.push_back({size, now(), std::max(now(), last_step)});
-    return blocks_.size() - 1;
-  }
-
-  Location locate(Value value) {
-    value = root_of(value);
-    std::optional<Location>& location = locations_[value.id()];
-    if (location) return *location;
-    if (value.type().bytes() == 0) return {Location::Kind::kArena, add_block(0, now())};
-    require(value.constant() != nullptr, "no step computes a value of {}", value.type());
-    plan_.constants_.push_back(weights_.get(*value.constant()));
-    return location.emplace(Location::Kind::kConstant, plan_.constants_.size() - 1);
-  }
-
-  // The block of an input that the step may overwrite, and that nothing else still reads.
-  std::optional<size_t> reusable_block(const Step& step, const Call& call) const {
-    for (const int candidate : step.in_place) {
-      const Location& location = call.inputs.at(candidate);
-      if (location.kind != Location::Kind::kArena) continue;
-      const Block& block = blocks_[location.index];
-      bool free = block.last_step == now() && block.size == step.outputs[0].type().bytes();
-      for (int i = 0; i < std::ssize(call.inputs); ++i) {
-        const bool same =
-            call.inputs[i].kind == location.kind && call.inputs[i].index == location.index;
-        free = free && (!same || std::count(step.in_place.begin(), step.in_place.end(), i) > 0);
-      }
-      if (free) return location.index;
-    }
-    return {};
-  }
-
-  void add_step(AssignedStep& step) {
-    Call call{.run = std::move(step.run), .scratch = add_block(step.scratch_bytes, now())};
-    for (const Value input : step.inputs) call.inputs.push_back(locate(input));
-    for (const Value output : step.outputs) {
-      const int last_read = std::max(now(), last_reads_[output.id()]);
-      const std::optional<size_t> reused =
-          call.outputs.empty() ? reusable_block(step, call) : std::nullopt;
-      const size_t block = reused ? *reused : add_block(output.type().bytes(), last_read);
-      blocks_[block].last_step = last_read;
-      locations_[output.id()] = {Location::Kind::kArena, block};
-      call.outputs.push_back(block);
-    }
-    add_call(std::move(call), describe(step));
-  }
-
-  // Outputs are always in the arena, so they outlast the caller's inputs.
-  void add_output(Value output, int end) {
-    Location location = locate(output);
-    if (location.kind != Location::Kind::kArena) {
-      const size_t bytes = output.type().bytes();
-      const size_t block = add_block(bytes, end);
-      const auto copy = [bytes](const KernelArgs& args) {
-        if (bytes > 0) std::memcpy(args.outputs[0], args.inputs[0], bytes);
-      };
-      add_call({copy, {location}, {block}, add_block(0, now())},
-               {{}, "copy", "runtime", "copy", output.type(), 0, static_cast<int64_t>(2 * bytes)});
-      location.index = block;
-    }
-    plan_.outputs_.push_back({output.type(), location.index});
-  }
-
-  void add_call(Call call, StepInfo info) {
-    plan_.max_operands_ =
-        std::max<int64_t>({plan_.max_operands_, std::ssize(call.inputs), std::ssize(call.outputs)});
-    plan_.calls_.push_back(std::move(call));
-    plan_.info_.steps.push_back(std::move(info));
-  }
-
-  void resolve_blocks() {
-    const ArenaSize size = place_blocks(blocks_);
-    plan_.info_.arena_bytes = size.bytes;
-    plan_.info_.peak_live_bytes = size.peak_live_bytes;
-    const auto resolve = [&](size_t& block) { block = blocks_[block].offset; };
-    for (Call& call : plan_.calls_) {
-      resolve(call.scratch);
-      for (size_t& output : call.outputs) resolve(output);
-      for (Location& input : call.inputs) {
-        if (input.kind == Location::Kind::kArena) resolve(input.index);
-      }
-    }
-    for (Output& output : plan_.outputs_) resolve(output.offset);
-  }
-
-  Plan& plan_;
-  WeightCache& weights_;
-  std::vector<std::optional<Location>> locations_;  // By value.
-  std::vector<int> last_reads_;                     // By value.
-  std::vector<Block> blocks_;
-};
-
 Plan::Plan(const Graph& graph, const Backends& backends, Lowering lowering) {
-  const Builder builder(*this, graph, lowering.weights, partition(graph, backends, lowering));
+  std::vector<AssignedStep> steps = partition(graph, backends, lowering);
+  MemoryLayout layout = lay_out_memory(graph, steps);
+  info_.arena_bytes = layout.arena.bytes;
+  info_.peak_live_bytes = layout.arena.peak_live_bytes;
+  for (const Constant* constant : layout.constants) {
+    constants_.push_back(lowering.weights.get(*constant));
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (std::optional<Operands>& operands = layout.steps[i]) {
+      add_call({std::move(*operands), std::move(steps[i].run)}, describe(steps[i]));
+    }
+  }
+  for (const auto& [source, target] : layout.outputs) {
+    const Type& type = graph.outputs()[outputs_.size()].type();
+    outputs_.push_back({type, target.offset});
+    if (source.kind == Location::Kind::kArena) continue;
+    const auto copy = [bytes = type.bytes()](const KernelArgs& args) {
+      if (bytes > 0) std::memcpy(args.outputs[0], args.inputs[0], bytes);
+    };
+    add_call({{{source}, {target}}, copy},
+             {{}, "copy", "runtime", "copy", type, 0, static_cast<int64_t>(2 * type.bytes())});
+  }
+}
+
+void Plan::add_call(Call call, StepInfo info) {
+  max_operands_ =
+      std::max<int64_t>({max_operands_, std::ssize(call.inputs), std::ssize(call.outputs)});
+  calls_.push_back(std::move(call));
+  info_.steps.push_back(std::move(info));
 }
 
 void Plan::run(Inputs inputs, std::byte* arena, ThreadPool& pool, std::span<double> seconds,
@@ -169,18 +78,19 @@ void Plan::run(Inputs inputs, std::byte* arena, ThreadPool& pool, std::span<doub
   const Scratch<const void*> sources(max_operands_);
   const Scratch<void*> targets(max_operands_);
   const auto address = [&](const Location& location) -> const void* {
-    if (location.kind == Location::Kind::kArena) return arena + location.index;
-    if (location.kind == Location::Kind::kInput) return inputs[location.index].data;
-    return constants_[location.index].get();
+    if (location.kind == Location::Kind::kArena) return arena + location.offset;
+    const void* start = location.kind == Location::Kind::kInput ? inputs[location.index].data
+                                                                : constants_[location.index].get();
+    return static_cast<const std::byte*>(start) + location.offset;
   };
 
   Clock::time_point start = seconds.empty() ? Clock::time_point() : Clock::now();
   for (size_t index = 0; index < calls_.size(); ++index) {
     const Call& call = calls_[index];
     std::transform(call.inputs.begin(), call.inputs.end(), sources.begin(), address);
-    for (size_t i = 0; i < call.outputs.size(); ++i) targets[i] = arena + call.outputs[i];
+    for (size_t i = 0; i < call.outputs.size(); ++i) targets[i] = arena + call.outputs[i].offset;
     try {
-      call.run({sources.data(), targets.data(), arena + call.scratch, pool});
+      call.run({sources.data(), targets.data(), arena + call.scratch.offset, pool});
     } catch (const Error&) {
       const StepInfo& step = info_.steps[index];
       rethrow_within(step.layers.empty() ? step.operators : to_string(step.layers.front()));

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/partition.h"
+#include "runtime/memory.h"
 #include "twite/session.h"
 
 namespace twite {
@@ -23,26 +23,16 @@ class Plan {
            std::vector<ConstView>& outputs) const;
 
  private:
-  class Builder;
-
-  struct Location {
-    enum class Kind : uint8_t { kArena, kInput, kConstant };
-
-    Kind kind = Kind::kArena;
-    size_t index = 0;  // An offset, an input's number, or a place in constants_.
-  };
-
-  struct Call {
+  struct Call : Operands {
     std::function<void(const KernelArgs&)> run;
-    std::vector<Location> inputs;
-    std::vector<size_t> outputs;
-    size_t scratch = 0;
   };
 
   struct Output {
     Type type;
     size_t offset;
   };
+
+  void add_call(Call call, StepInfo info);
 
   std::vector<Call> calls_;
   std::vector<Output> outputs_;
