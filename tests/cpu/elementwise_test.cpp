@@ -231,6 +231,20 @@ TEST(Movement, ConcatAndGather) {
   });
 }
 
+TEST(Movement, ShufflesStraightFromTheParts) {
+  for_each_trial(40, [](Trial& t) {
+    const Element element = t.floats_or_bytes();
+    const int64_t ways = t.integer(2, 3), pixels = t.large ? 900 : t.integer(2, 9);
+    const int64_t odd = t.chance(0.2);  // Then the parts do not each start a round.
+    const Value a = t.input(element, {pixels, ways * t.channels() + odd});
+    const Value b = t.input(element, {pixels, ways * t.channels() - odd});
+    const Value dealt = reshape(concat({a, b}, 1), {pixels, -1, ways});
+    t.expect(slice(dealt, 2, t.integer(0, ways - 1), 1), "copy");
+    const PlanInfo plan = Session(Model::of(t.graph), {.disabled_rules = {"all"}}).plan();
+    EXPECT_EQ(plan.steps.size(), 1 + odd);
+  });
+}
+
 TEST(Movement, Pad) {
   for_each_trial(80, [](Trial& t) {
     const Value x = anything(t, t.shape(3));

@@ -128,6 +128,45 @@ void add_padding(const Node& node, Copies& copies) {
   }
 }
 
+// A channel shuffle deals out the elements of a concatenation in turn. Each of its slices can take
+// its share straight from the parts, and then nothing reads the concatenation.
+std::optional<Step> deal_from_parts(const Node& node, Isa isa) {
+  if (!node.as<ops::Slice>()) return std::nullopt;
+  Value whole = node.operand(0);
+  while (whole.producer() && whole.producer()->as<ops::Reshape>()) {
+    whole = whole.producer()->operand(0);
+    if (whole.uses().size() > 1) return std::nullopt;
+  }
+  const auto* concat = whole.producer() ? whole.producer()->as<ops::Concat>() : nullptr;
+  if (!concat) return std::nullopt;
+
+  const Type& output = node.result().type();
+  const StridedSource source = *strided_source(node);
+  const int64_t ways = whole.type().elements() / output.elements();
+  if (ways == 1 || ways * output.elements() != whole.type().elements()) return std::nullopt;
+  const Dims dense = strides_of(output.shape);
+  for (int axis = 0; axis < output.rank(); ++axis) {
+    if (output.shape[axis] > 1 && source.strides[axis] != ways * dense[axis]) return std::nullopt;
+  }
+
+  const auto is_sliced = [](const Use& use) { return use.user && use.user->as<ops::Slice>(); };
+  const std::vector<Use>& uses = node.operand(0).uses();
+  if (std::ssize(uses) > ways || !std::all_of(uses.begin(), uses.end(), is_sliced))
+    return std::nullopt;
+
+  const std::vector<Value>& parts = whole.producer()->operands();
+  const int64_t rows = whole.shape().slice(0, concat->axis).product();
+  Copies copies({output.dtype(), {rows, output.elements() / rows}}, isa);
+  Dims corner = {0, 0};
+  for (int index = 0; const Value part : parts) {
+    const int64_t row = part.type().elements() / rows;
+    if (row % ways != 0) return std::nullopt;
+    copies.add(corner, {rows, row / ways}, index++, {source.offset, {row, ways}});
+    corner[1] += row / ways;
+  }
+  return Step{"strided copy", {&node}, parts, node.results(), std::move(copies)};
+}
+
 bool accepts(const Node& node) {
   if (const auto* pad = node.as<ops::Pad>())
     return has_simple_margins(*pad, node.operand(0).type());
@@ -135,6 +174,7 @@ bool accepts(const Node& node) {
 }
 
 Step configure(const Node& node, Lowering& /*lowering*/, Isa isa) {
+  if (std::optional<Step> step = deal_from_parts(node, isa)) return std::move(*step);
   const Type& output = node.result().type();
   Copies copies(output, isa);
   Dims corner = Dims::filled(output.rank(), 0);
