@@ -88,6 +88,17 @@ TEST(Chains, SkipTheZerosOfARelu) {
   });
 }
 
+TEST(Chains, SkipChannelsThatNeighboursLeaveZero) {
+  for_each_trial(30, [](Trial& t) {
+    const int64_t rows = t.large ? 20 : t.integer(2, 6), depth = t.integer(128, 200);
+    const Value x = t.input(DType::kF32, {1, rows, t.integer(10, 19), depth});
+    const Value by_row = t.input(t.tensor({DType::kF32, {1, rows, 1, depth}}, -4, t.pick({-2, 4})));
+    Value y = conv(t, relu(x + by_row), t.integer(32, 150), {{1, 1}});
+    if (t.chance(0.5)) y = y + t.input(DType::kF32, y.shape());
+    t.expect(activation(t, y), "gemm");
+  });
+}
+
 TEST(Chains, FinishResizedRows) {
   for_each_trial(30, [](Trial& t) {
     const Value x = t.input(DType::kF32, {2, t.large ? 30 : 3, t.integer(1, 9), t.channels()});

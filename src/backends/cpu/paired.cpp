@@ -4,6 +4,7 @@
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/sparse_input.h"
 #include "base/buffer.h"
 #include "twite/ops/conv.h"
 #include "twite/ops/matmul.h"
@@ -13,6 +14,9 @@ namespace {
 
 // Below these, scaling the input and finishing the tiles cost more than the pairs save.
 constexpr int64_t kMinRows = 64, kMinDepth = 256, kMinChannels = 256;
+
+// In pictures this large, neighbours share so many of a ReLU's zeros that skipping them saves more.
+constexpr int64_t kMinSkippingRows = 1024;
 
 // Depth goes in chunks, so that a panel stays in the first cache and the input in the second.
 constexpr int64_t kMaxChunk = 384, kMaxBlockRows = 160;
@@ -35,6 +39,10 @@ bool accepts(const Node& node) {
     if (operand.dtype() != DType::kF32) return false;
   }
   const int64_t depth = node.operand(0).dim(-1), channels = node.result().dim(-1);
+  if (is_rectified(node.operand(0)) &&
+      node.result().type().elements() >= kMinSkippingRows * channels) {
+    return false;
+  }
   return node.operand(1).constant() && (!node.operand(2) || node.operand(2).constant()) &&
          node.result().dtype() == DType::kF32 && depth >= kMinDepth && channels >= kMinChannels &&
          node.result().type().elements() >= kMinRows * channels;

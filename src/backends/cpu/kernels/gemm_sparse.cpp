@@ -7,6 +7,7 @@ namespace {
 
 #ifdef __AVX2__
 constexpr int kPanelVectors = kRegisters == 32 ? 3 : 2, kRowBytes = kPanelVectors * kBytes;
+constexpr int kTileRows = kRegisters == 32 ? 7 : 6;
 constexpr ptrdiff_t kStretch = kBytes == 64 ? 48 : 64;  // Makes about 24 KB of weights.
 
 // Moves the lanes of x that `mask` picks to the front, and returns where they were.
@@ -42,20 +43,100 @@ const float* run_of(const GemmTask& task, ptrdiff_t pixel, ptrdiff_t run) {
                                         task.run_offsets[run]);
 }
 
+// Calls visit(k, lanes) on each vector of a run, with a mask of those that are not zero in at least
+// one of kRows pixels.
+template <int kRows, class Visit>
+TWITE_INLINE void scan(const GemmTask& task, ptrdiff_t first, ptrdiff_t run, Visit visit) {
+  const float* x[kRows];
+  TWITE_UNROLL for (int r = 0; r < kRows; ++r) x[r] = run_of(task, first + r, run);
+  const auto step = [&](ptrdiff_t k, ptrdiff_t count) TWITE_INLINE_LAMBDA {
+    I32 any{};
+    TWITE_UNROLL for (int r = 0; r < kRows; ++r) any |= I32(load_first(x[r] + k, count));
+    visit(k, nonzero_lanes(any));
+  };
+  const ptrdiff_t words = task.run_words;
+  ptrdiff_t k = 0;
+  for (; k + kLanes <= words; k += kLanes) step(k, kLanes);
+  if (k < words) step(k, words - k);
+}
+
+template <int kRows, int kSamples>
 float sampled_density(const GemmTask& task) {
-  constexpr int kSamples = 4;
   ptrdiff_t count = 0;
   for (int i = 0; i < kSamples; ++i) {
-    const float* x = run_of(task, task.pixels * (2 * i + 1) / (2 * kSamples), task.runs / 2);
-    for (ptrdiff_t k = 0; k < task.run_words; k += kLanes) {
-      count += __builtin_popcount(nonzero_lanes(I32(load_first(x + k, task.run_words - k))));
-    }
+    scan<kRows>(task, (task.pixels - kRows) * (2 * i + 1) / (2 * kSamples), task.runs / 2,
+                [&](ptrdiff_t /*k*/, uint32_t lanes) { count += __builtin_popcount(lanes); });
   }
   return static_cast<float>(count) / static_cast<float>(kSamples * task.run_words);
 }
 
-bool gather(const GemmTask& task, const Nonzeros& all, float max_density) {
-  if (sampled_density(task) > max_density) return false;
+float density(const GemmTask& task, int rows) {
+  return rows == 1 ? sampled_density<1, 4>(task) : sampled_density<kTileRows, 1>(task);
+}
+
+// Shares the pixels evenly among the fewest tiles, and calls visit<rows>(first) on each.
+template <class Visit>
+TWITE_INLINE void for_each_tile(ptrdiff_t pixels, Visit visit) {
+  const ptrdiff_t shorter = (kTileRows - pixels % kTileRows) % kTileRows;
+  ptrdiff_t first = 0;
+  for (; first < shorter * (kTileRows - 1); first += kTileRows - 1)
+    visit.template operator()<kTileRows - 1>(first);
+  for (; first < pixels; first += kTileRows) visit.template operator()<kTileRows>(first);
+}
+
+void list_channels(const GemmTask& task, uint32_t* list) {
+  uint32_t* end = list + 1;
+  for_each_tile(task.pixels, [&]<int kRows>(ptrdiff_t first) TWITE_INLINE_LAMBDA {
+    uint32_t* const count = end++;
+    scan<kRows>(task, first, 0, [&](ptrdiff_t k, uint32_t lanes) TWITE_INLINE_LAMBDA {
+      F32 unused{};
+      store(end, (compress(unused, lanes) + static_cast<int32_t>(k)) * 4);
+      end += __builtin_popcount(lanes);
+    });
+    *count = static_cast<uint32_t>(end - count - 1);
+  });
+  *list = static_cast<uint32_t>(end - list);
+}
+
+template <int kRows>
+[[gnu::noinline]] void listed_tile(const GemmTask& task, ptrdiff_t first, const uint32_t* entry,
+                                   const uint32_t* end, uintptr_t ahead, uintptr_t step) {
+  constexpr int kVectors = kPanelVectors;
+  F32 sums[kRows][kVectors];
+  const std::byte* pixel[kRows];
+  TWITE_FOR_TILE(r, v) {
+    sums[r][v] = load<F32>(task.panel + v * kBytes);
+    pixel[r] = reinterpret_cast<const std::byte*>(run_of(task, first + r, 0));
+  }
+  const std::byte* const weights = task.panel + kRowBytes;
+  for (; entry != end; ++entry) {
+    const size_t k = *entry;
+    F32 w[kVectors];
+    TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      w[v] = load<F32>(weights + k * (kRowBytes / 4) + v * kBytes);
+    }
+    TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
+      const F32 x = splat(load<float>(pixel[r] + k));
+      TWITE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(x, w[v], sums[r][v]);
+    }
+    __builtin_prefetch(reinterpret_cast<void*>(ahead += step), 0, 2);
+  }
+  FloatMath::finish(sums, task, first);
+}
+
+// Between them the tiles fetch the next panel. Nothing is read there, so it need not exist.
+void multiply_listed(const GemmTask& task, const uint32_t* list) {
+  const auto bytes = static_cast<uintptr_t>((1 + task.run_words) * kRowBytes);
+  const uintptr_t next = reinterpret_cast<uintptr_t>(task.panel) + bytes, step = bytes / *list + 1;
+  const uint32_t* end = list + 1;
+  for_each_tile(task.pixels, [&]<int kRows>(ptrdiff_t first) TWITE_INLINE_LAMBDA {
+    const uint32_t* const entries = end + 1;
+    end = entries + *end;
+    listed_tile<kRows>(task, first, entries, end, next + (entries - list) * step, step);
+  });
+}
+
+void gather(const GemmTask& task, const Nonzeros& all) {
   const ptrdiff_t pixels = task.pixels, words = task.run_words,
                   room = pixels * kStretch + kGatherSlack;
   for (ptrdiff_t pixel = 0; pixel < pixels; ++pixel) {
@@ -81,7 +162,6 @@ bool gather(const GemmTask& task, const Nonzeros& all, float max_density) {
       }
     }
   }
-  return true;
 }
 
 template <int kPanels>
@@ -137,17 +217,28 @@ void multiply(const GemmTask& task, const Nonzeros& all, float* partial) {
   }
 }
 
+constexpr SparseGemmKernels sparse_kernels() {
+  SparseGemmKernels kernels{.width = kPanelVectors * kLanes,
+                            .tile_rows = kTileRows,
+                            .density = density,
+                            .list = list_channels,
+                            .multiply_listed = multiply_listed,
+                            .stretch = kStretch,
+                            .gather = gather};
 #ifdef __AVX512F__
-constexpr SparseGemmKernels kKernels{
-    3, 3, kStretch, gather, {nullptr, nullptr, nullptr, multiply<3>}};
+  kernels.min_panels = kernels.max_panels = 3;
+  kernels.multiply[3] = multiply<3>;
 #else
-constexpr SparseGemmKernels kKernels{
-    4,
-    6,
-    kStretch,
-    gather,
-    {nullptr, nullptr, nullptr, nullptr, multiply<4>, multiply<5>, multiply<6>}};
+  kernels.min_panels = 4;
+  kernels.max_panels = 6;
+  kernels.multiply[4] = multiply<4>;
+  kernels.multiply[5] = multiply<5>;
+  kernels.multiply[6] = multiply<6>;
 #endif
+  return kernels;
+}
+
+constexpr SparseGemmKernels kKernels = sparse_kernels();
 #else
 constexpr SparseGemmKernels kKernels{};
 #endif

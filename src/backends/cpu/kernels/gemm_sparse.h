@@ -2,9 +2,10 @@
 
 #include "backends/cpu/kernels/gemm.h"
 
-// Float products that skip the zeros which a ReLU leaves in their input. One pixel at a time meets
-// several of the usual panels, a stretch of depth at a time, so that the weights stay in the
-// first-level cache. The sums keep their order, so results are those of the dense tiles.
+// Float products that skip the zeros which a ReLU leaves in their input, in two ways. By pixel, one
+// at a time meets several of the usual panels, a stretch of depth at a time, so that the weights
+// stay in the first-level cache. By tile, the usual tiles pass over the channels that are zero in
+// all of their pixels. The sums keep their order, so results are those of the dense tiles.
 
 namespace twite::cpu {
 
@@ -19,10 +20,19 @@ constexpr int kGatherSlack = 16;
 struct SparseGemmKernels {
   static constexpr int kMaxPanels = 6;
 
-  int min_panels, max_panels;  // Both 0 where loads are too scarce for this to pay.
-  int stretch;                 // In words. Each run starts a new one.
-  // Returns false at once if a sample shows more than this share of the input not to be zero.
-  bool (*gather)(const GemmTask&, const Nonzeros&, float max_density);
+  int width, tile_rows;  // Of the main tile. Both 0 where loads are too scarce for this to pay.
+  // From a sample, the share of channels in which any of `rows` neighbouring pixels is not zero.
+  float (*density)(const GemmTask&, int rows);
+
+  // By tile, for one run and at least (tile_rows - 1)^2 pixels. A list has the number of all its
+  // entries, and then for each tile their number and the entries: offsets into a pixel's input.
+  void (*list)(const GemmTask&, uint32_t* list);
+  void (*multiply_listed)(const GemmTask&, const uint32_t* list);
+
+  // By pixel.
+  int min_panels, max_panels;
+  int stretch;  // In words. Each run starts a new one.
+  void (*gather)(const GemmTask&, const Nonzeros&);
   // By count, for consecutive panels of `best_vectors`. `sums` has room for all their output.
   void (*multiply[kMaxPanels + 1])(const GemmTask&, const Nonzeros&, float* sums);
 };
