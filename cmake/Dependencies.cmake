@@ -16,6 +16,8 @@ twite_find_headers(twite_xxhash xxhash.h libxxhash-dev)
 twite_find_headers(twite_flatbuffers flatbuffers/flatbuffers.h libflatbuffers-dev)
 twite_find_headers(twite_protozero protozero/pbf_reader.hpp libprotozero-dev)
 twite_find_headers(twite_json nlohmann/json.hpp nlohmann-json3-dev)
+twite_find_headers(twite_opencl CL/cl.h opencl-c-headers)
+
 find_package(Threads REQUIRED)
 
 find_program(TWITE_FLATC flatc NO_CMAKE_FIND_ROOT_PATH)

@@ -37,8 +37,8 @@ apt_install() {
 install_build_tools() {
   apt_install ca-certificates cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev \
     libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libminizip-dev libprotozero-dev \
-    libsndfile1-dev libstb-dev libxxhash-dev ninja-build nlohmann-json3-dev pkg-config python3-dev \
-    python3-venv
+    libsndfile1-dev libstb-dev libxxhash-dev ninja-build nlohmann-json3-dev opencl-c-headers \
+    pkg-config python3-dev python3-venv
 }
 
 # Makes .venv and configures build/release. Arguments go to CMake.

@@ -1,6 +1,7 @@
 file(GLOB hot_sources CONFIGURE_DEPENDS
   base/*.cpp ops/*.cpp runtime/*.cpp backends/*.cpp backends/reference/*.cpp)
-file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS ir/*.cpp formats/*.cpp passes/*.cpp)
+file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS ir/*.cpp formats/*.cpp passes/*.cpp
+  backends/opencl/*.cpp)
 set_source_files_properties(runtime/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TWITE_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
 
@@ -15,8 +16,17 @@ foreach(schema IN LISTS schemas)
   list(APPEND schema_headers ${generated}/${name}_generated.h)
 endforeach()
 
+file(GLOB templates CONFIGURE_DEPENDS backends/opencl/kernels/*.cl)
+add_custom_command(
+  OUTPUT ${generated}/templates.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated}/templates.cpp "-DTEMPLATES=${templates}"
+    -P ${PROJECT_SOURCE_DIR}/cmake/EmbedTemplates.cmake
+  DEPENDS ${templates} ${PROJECT_SOURCE_DIR}/cmake/EmbedTemplates.cmake
+  COMMENT "Embedding the OpenCL templates"
+  VERBATIM)
+
 # Packed layouts may change with any source, so the cache is tied to a hash of them all.
-file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.cpp *.h *.fbs ${PROJECT_SOURCE_DIR}/include/*.h)
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.cpp *.h *.cl *.fbs ${PROJECT_SOURCE_DIR}/include/*.h)
 add_custom_command(
   OUTPUT ${generated}/build_id.cpp
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated}/build_id.cpp "-DSOURCES=${all_sources}"
@@ -25,13 +35,15 @@ add_custom_command(
   DEPENDS ${all_sources} ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake
   COMMENT "Hashing the sources"
   VERBATIM)
-set_source_files_properties(${generated}/build_id.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(${generated}/build_id.cpp ${generated}/templates.cpp
+  PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(twite_cold OBJECT ${cold_sources} ${schema_headers})
 target_compile_options(twite_cold PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_cold SYSTEM PRIVATE ${generated})
 
-add_library(twite STATIC ${hot_sources} ${generated}/build_id.cpp $<TARGET_OBJECTS:twite_cold>)
+add_library(twite STATIC ${hot_sources} ${generated}/build_id.cpp ${generated}/templates.cpp
+  $<TARGET_OBJECTS:twite_cold>)
 add_library(twite::twite ALIAS twite)
 
 foreach(target IN ITEMS twite twite_cold)
@@ -39,7 +51,8 @@ foreach(target IN ITEMS twite twite_cold)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
   target_precompile_headers(${target} PRIVATE ${TWITE_COMMON_HEADERS})
   target_link_libraries(${target} PRIVATE
-    Threads::Threads twite_flatbuffers twite_fmt twite_json twite_protozero twite_xxhash)
+    Threads::Threads ${CMAKE_DL_LIBS}
+    twite_flatbuffers twite_fmt twite_json twite_opencl twite_protozero twite_xxhash)
 endforeach()
 
 add_subdirectory(backends/cpu)

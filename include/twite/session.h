@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "twite/devices.h"
 #include "twite/limits.h"
 #include "twite/model.h"
 
@@ -20,12 +21,23 @@ enum class Precision : uint8_t { kF32, kBF16, kF16 };
 BackendKind parse_backend(std::string_view name);
 Precision parse_precision(std::string_view name);
 
+// Places some layers on a back end, whatever would be chosen for them.
+struct Pin {
+  std::string layers;  // A layer's name, or an operator's; * stands for any text.
+  BackendKind backend = BackendKind::kCpu;
+};
+
 struct SessionOptions {
   BackendKind backend = BackendKind::kCpu;
   int threads = 0;  // 0 means the physical cores that the process may use.
   Precision precision = Precision::kF32;
   std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
   std::string cache;  // A folder that keeps packed weights for the next load. Made if need be.
+
+  std::string device;       // A position in devices(), or a part of a name. By default, the first.
+  bool strict = false;      // It is an error if a node falls back from the OpenCL device.
+  std::vector<Pin> pins;    // The last that matches counts.
+  double tune_seconds = 0;  // How long each plan may spend timing other tiles on the device.
 };
 
 // What a session and its clones have had from SessionOptions::cache so far.
@@ -46,12 +58,14 @@ struct StepInfo {
   int64_t bytes = 0;            // Of its operands and results.
   double seconds = 0;           // Set by Session::profile.
   DType factors = DType::kF32;  // What the multiply-adds multiply.
+  std::string reason;           // Why it is not on the session's device, if that has one.
 };
 
 struct PlanInfo {
   std::vector<StepInfo> steps;
   size_t arena_bytes = 0;
   size_t peak_live_bytes = 0;  // The largest set of tensors alive at once: the arena's floor.
+  size_t device_bytes = 0;     // The arena on the device.
   bool complete = true;        // False if the rest is planned only when data gives its sizes.
 };
 
@@ -69,6 +83,7 @@ class Session {
   const std::vector<TensorInfo>& outputs() const { return model().outputs; }
   int threads() const;
   std::string_view instruction_set() const;
+  const DeviceInfo* device() const;  // Null if it uses none.
   CacheInfo cache_info() const;
 
   // Inputs are read in place, and quantized ones are taken to have the model's parameters. The
@@ -87,6 +102,10 @@ class Session {
 
   // The steps that these inputs take, each with its median time over `runs`. State is kept.
   PlanInfo profile(std::span<const ConstView> inputs, int runs);
+
+  // Runs once, and gives the seconds from the inputs' arrival on the device until the outputs are
+  // ready there: the latency without those copies. State is kept.
+  double time_on_device(std::span<const ConstView> inputs);
 
   // Times this session's instruction set and threads, for a few milliseconds.
   Limits measure_limits();

@@ -15,6 +15,10 @@
 
 namespace twite {
 
+namespace opencl {
+class Queue;
+}
+
 struct KernelArgs {
   const void* const* inputs;  // In the order of Step::inputs.
   void* const* outputs;
@@ -29,6 +33,21 @@ struct KernelArgs {
   T* output(size_t index = 0) const {
     return static_cast<T*>(outputs[index]);
   }
+};
+
+// A place in a device's memory.
+struct DeviceAddress {
+  static constexpr size_t kAlignment = 16;
+
+  void* buffer = nullptr;  // A cl_mem.
+  size_t offset = 0;       // In bytes.
+};
+
+struct DeviceArgs {
+  const DeviceAddress* inputs;
+  const DeviceAddress* outputs;
+  DeviceAddress scratch;
+  opencl::Queue& queue;
 };
 
 // Rows of a step's output. If it reads a ring, its first input has row y in place y % ring.
@@ -60,6 +79,9 @@ struct Step {
   size_t scratch_bytes = 0;
   std::vector<int> in_place;  // Inputs whose memory the first output, of equal size, may take.
   std::optional<RowKernel> rows;
+
+  // Instead of `run`, for a step whose operands and scratch memory are on a device.
+  std::function<void(const DeviceArgs&)> enqueue;
 };
 
 // What a back end may use while it configures the nodes of one graph.
@@ -67,8 +89,10 @@ struct Lowering {
   WeightCache& weights;
   int threads = 1;
   std::unordered_set<const Node*> taken;  // Nodes that already belong to a step.
+  std::unordered_set<const Node*> on_device;
 
-  // The node that a step ending in `value` could absorb: its only user, if still free.
+  // The node that a step ending in `value` could absorb: its only user, if that is still free and
+  // placed on the same side.
   const Node* sole_user(Value value) const;
 };
 
@@ -86,6 +110,9 @@ class Backend {
   virtual std::optional<std::string> validate(const Node& node) const = 0;
 
   virtual Step configure(const Node& node, Lowering& lowering) const = 0;
+
+  // Completes the steps configured so far, which can then run.
+  virtual void finish() const {}
 };
 
 }  // namespace twite

@@ -21,7 +21,8 @@ Digest weights_of(const Graph& graph) {
 
 }  // namespace
 
-std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& options, int threads) {
+std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& options, int threads,
+                                  const Digest& device) {
   if (options.cache.empty()) return nullptr;
   require(options.cache.find('\0') == std::string::npos, "the cache folder {} is not a path",
           in_quotes(options.cache));
@@ -35,6 +36,7 @@ std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& opti
   place = place.with(model.signature)
               .with(instruction_set())
               .with(threads)
+              .with(device)
               .with(static_cast<int64_t>(options.backend))
               .with(static_cast<int64_t>(options.precision));
   for (const TensorInfo& input : model.inputs) place = place.with(to_string(input.type));

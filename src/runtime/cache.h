@@ -11,6 +11,7 @@ namespace twite {
 const char* build_id();  // A hash of the library's sources and compiler.
 
 // Null if the options name no folder.
-std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& options, int threads);
+std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& options, int threads,
+                                  const Digest& device);
 
 }  // namespace twite

@@ -26,11 +26,10 @@ std::span<const ConstView> Executor::run(const Graph& graph, Inputs inputs) {
   for (size_t depth = 0;; ++depth) {
     Visit& visit = depth < trail_.size() ? trail_[depth] : trail_.emplace_back(context_);
     const std::shared_ptr<const Stage>& stage = visit.stage_for({*current, inputs_, needed});
-    Buffer& arena = arenas_[depth % 2];
-    arena.reserve(stage->plan.info().arena_bytes);
     const std::span<double> seconds =
         context_.profiler != nullptr ? context_.profiler->seconds_for(stage) : std::span<double>();
-    stage->plan.run(inputs_, arena.data(), context_.pool, seconds, outputs_);
+    stage->plan.run(inputs_, context_.processors.workspace(stage->plan.info(), arenas_[depth % 2]),
+                    {seconds, context_.seconds_on_device}, outputs_);
     if (!stage->rest.graph) return outputs_;
 
     continue_with(stage->rest, visit);

@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/buffer.h"
 #include "runtime/planner.h"
+#include "runtime/processors.h"
 #include "runtime/profiler.h"
 
 namespace twite {
@@ -16,11 +16,12 @@ namespace twite {
 // What the executors of one session share.
 struct ExecutionContext {
   explicit ExecutionContext(std::shared_ptr<Planner> shared)
-      : planner(std::move(shared)), pool(planner->threads()) {}
+      : planner(std::move(shared)), processors(planner->threads(), planner->device()) {}
 
   std::shared_ptr<Planner> planner;
-  ThreadPool pool;
+  Processors processors;
   Profiler* profiler = nullptr;
+  double* seconds_on_device = nullptr;
 };
 
 class Executor {

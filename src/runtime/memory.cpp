@@ -35,26 +35,28 @@ bool joins_end_to_end(const Node& node) {
 // placed, an arena location's index is that of a block.
 class Assignment {
  public:
-  Assignment(const Graph& graph, std::span<const AssignedStep> steps, bool with_views)
-      : end_(static_cast<int>(steps.size())),
+  Assignment(const Graph& graph, std::span<const AssignedStep> steps, Side side, bool with_views)
+      : side_(side),
+        end_(static_cast<int>(steps.size())),
         locations_(graph.num_values()),
         last_reads_(graph.num_values(), 0) {
-    for (size_t i = 0; i < graph.inputs().size(); ++i) {
-      locations_[graph.inputs()[i].id()] = {kInput, i};
-    }
+    const Values inputs = side == Side::kHost ? graph.inputs() : Values();
+    const Values outputs = side == Side::kHost ? graph.outputs() : Values();
+    for (size_t i = 0; i < inputs.size(); ++i) locations_[inputs[i].id()] = {kInput, i};
     for (int index = 0; index < end_; ++index) {
+      if (steps[index].reads != side) continue;
       for (const Value input : steps[index].inputs) last_reads_[root_of(input).id()] = index;
     }
-    for (const Value output : graph.outputs()) last_reads_[root_of(output).id()] = end_;
+    for (const Value output : outputs) last_reads_[root_of(output).id()] = end_;
 
     for (const AssignedStep& step : steps) {
-      const bool is_view = with_views && step.is_plain_copy &&
+      const bool is_view = with_views && step.is_plain_copy && step.reads == side &&
                            (view_slice(*step.nodes[0]) || view_concat(*step.nodes[0]));
       layout_.steps.push_back(is_view ? std::nullopt : std::optional(operands_of(step)));
       has_views_ |= is_view;
       ++now_;
     }
-    for (const Value output : graph.outputs()) {
+    for (const Value output : outputs) {
       const Location source = locate(output);
       layout_.outputs.push_back({source, source.kind == kArena ? source : add_block(output)});
     }
@@ -124,9 +126,13 @@ class Assignment {
     return location.kind == kArena && blocks_[location.index].size == value.type().bytes();
   }
 
+  bool is_aligned(size_t offset) const {
+    return side_ == Side::kHost || offset % DeviceAddress::kAlignment == 0;
+  }
+
   bool view_slice(const Node& node) {
     const std::optional<size_t> start = stretch_of(node);
-    if (!start) return false;
+    if (!start || !is_aligned(*start)) return false;
     const Location source = locate(node.operand(0));
     const bool is_output = last_reads_[node.result().id()] == end_;
     if (is_output && source.kind != kArena) return false;  // It would be copied all the same.
@@ -140,6 +146,7 @@ class Assignment {
     std::vector<size_t> parts;
     for (const Value part : node.operands()) {
       if (part.type().bytes() == 0) continue;
+      if (!is_aligned(part.type().bytes())) return false;
       const Location location = locate(part);
       // A block that held wider elements could be misaligned.
       if (!fills_block(part, location) || element_sizes_[location.index] != size_of(part.dtype()))
@@ -176,9 +183,12 @@ class Assignment {
     return std::nullopt;
   }
 
-  Operands operands_of(const Step& step) {
-    Operands operands{.scratch = add_block(step.scratch_bytes)};
-    for (const Value input : step.inputs) operands.inputs.push_back(locate(input));
+  Operands operands_of(const AssignedStep& step) {
+    const bool reads = step.reads == side_;
+    Operands operands{.scratch = add_block(reads ? step.scratch_bytes : 0)};
+    for (const Value input : reads ? step.inputs : Values())
+      operands.inputs.push_back(locate(input));
+    if (step.writes != side_) return operands;
     for (const Value output : step.outputs) {
       const std::optional<Location> reused =
           operands.outputs.empty() ? reusable_block(step, operands.inputs) : std::nullopt;
@@ -187,6 +197,7 @@ class Assignment {
     return operands;
   }
 
+  Side side_;
   int now_ = 0, end_;
   bool has_views_ = false;
   MemoryLayout layout_;
@@ -199,10 +210,10 @@ class Assignment {
 
 }  // namespace
 
-MemoryLayout lay_out_memory(const Graph& graph, std::span<const AssignedStep> steps) {
-  Assignment viewing(graph, steps, true);
+MemoryLayout lay_out_memory(const Graph& graph, std::span<const AssignedStep> steps, Side side) {
+  Assignment viewing(graph, steps, side, true);
   if (!viewing.has_views()) return std::move(viewing).placed();
-  Assignment copying(graph, steps, false);
+  Assignment copying(graph, steps, side, false);
   const size_t peak = copying.peak_bytes();
   const bool affordable = viewing.peak_bytes() <= peak + peak / kViewAllowance;
   MemoryLayout layout = std::move(affordable ? viewing : copying).placed();

@@ -39,6 +39,7 @@ struct MemoryLayout {
   ArenaSize arena;
 };
 
-MemoryLayout lay_out_memory(const Graph& graph, std::span<const AssignedStep> steps);
+// For what the steps read and write on one side. The graph's inputs and outputs are on the host.
+MemoryLayout lay_out_memory(const Graph& graph, std::span<const AssignedStep> steps, Side side);
 
 }  // namespace twite

@@ -8,16 +8,11 @@
 namespace twite {
 namespace {
 
-bool has_nothing_to_do(const Node& node) {
-  return is_alias(node) || std::all_of(node.results().begin(), node.results().end(),
-                                       [](Value result) { return result.type().bytes() == 0; });
-}
-
-const Backend& choose_backend(const Node& node, const Backends& backends) {
-  for (const auto& backend : backends) {
+const Backend& choose_on_host(const Node& node, const Backends& backends) {
+  for (const auto& backend : backends.host) {
     if (!node.origin()->exact && !backend->validate(node)) return *backend;
   }
-  return *backends.back();
+  return *backends.host.back();
 }
 
 // A step may read past a copy, to its source.
@@ -40,6 +35,11 @@ bool is_alias(const Node& node) {
          size_of(node.result().dtype()) <= size_of(node.operand(0).dtype());
 }
 
+bool has_nothing_to_do(const Node& node) {
+  return is_alias(node) || std::all_of(node.results().begin(), node.results().end(),
+                                       [](Value result) { return result.type().bytes() == 0; });
+}
+
 Value root_of(Value value) {
   while (value.producer() != nullptr && is_alias(*value.producer())) {
     value = value.producer()->operand(0);
@@ -54,10 +54,13 @@ std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends
   for (const Node& node : graph.nodes()) {
     if (lowering.taken.insert(&node).second && !has_nothing_to_do(node)) {
       try {
-        const Backend& backend = choose_backend(node, backends);
+        const bool on_device = lowering.on_device.contains(&node);
+        const Backend& backend = on_device ? *backends.device : choose_on_host(node, backends);
         AssignedStep step{backend.configure(node, lowering), backend.name()};
         step.is_plain_copy = node.op().traits().moves_data && step.nodes.size() == 1 &&
-                             step.inputs == node.operands() && &backend != backends.back().get();
+                             step.inputs == node.operands() &&
+                             &backend != backends.host.back().get();
+        step.reads = step.writes = on_device ? Side::kDevice : Side::kHost;
         lowering.taken.insert(step.nodes.begin(), step.nodes.end());
         const Node* last = step.nodes.back();
         waiting.emplace(last, std::move(step));
@@ -67,6 +70,7 @@ std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends
     }
     if (auto ready = waiting.extract(&node)) steps.push_back(std::move(ready.mapped()));
   }
+  if (backends.device) backends.device->finish();
   drop_unread_copies(graph, steps);
   return join_bands(std::move(steps), lowering.threads);
 }

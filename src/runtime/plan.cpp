@@ -6,16 +6,27 @@
 #include <optional>
 #include <utility>
 
+#include "backends/opencl/queue.h"
 #include "base/scratch.h"
+#include "runtime/transfers.h"
 
 namespace twite {
 namespace {
 
-StepInfo describe(const AssignedStep& step) {
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+StepInfo describe(const AssignedStep& step, const Placement& placement) {
   StepInfo info{.backend = std::string(step.backend),
                 .kernel = step.kernel,
                 .output = step.outputs.at(0).type()};
+  if (step.nodes.empty()) info.operators = step.kernel;
   for (const Node* node : step.nodes) {
+    const auto reason = placement.reasons.find(node);
+    if (info.reason.empty() && reason != placement.reasons.end()) info.reason = reason->second;
     std::vector<Type> types;
     for (const Value operand : node->operands()) {
       types.push_back(operand.type());
@@ -40,19 +51,40 @@ StepInfo describe(const AssignedStep& step) {
 
 }  // namespace
 
-Plan::Plan(const Graph& graph, const Backends& backends, Lowering lowering) {
+Plan::Plan(const Graph& graph, const Backends& backends, const Placement& placement,
+           Lowering lowering) {
+  lowering.on_device = placement.on_device;
   std::vector<AssignedStep> steps = partition(graph, backends, lowering);
-  MemoryLayout layout = lay_out_memory(graph, steps);
+  MemoryLayout device;
+  if (!placement.on_device.empty()) {
+    steps = with_transfers(graph, std::move(steps));
+    device = lay_out_memory(graph, steps, Side::kDevice);
+  }
+  MemoryLayout layout = lay_out_memory(graph, steps, Side::kHost);
   info_.arena_bytes = layout.arena.bytes;
   info_.peak_live_bytes = layout.arena.peak_live_bytes;
+  info_.device_bytes = device.arena.bytes;
   for (const Constant* constant : layout.constants) {
     constants_.push_back(lowering.weights.get(*constant));
   }
   for (size_t i = 0; i < steps.size(); ++i) {
-    if (std::optional<Operands>& operands = layout.steps[i]) {
-      add_call({std::move(*operands), std::move(steps[i].run)}, describe(steps[i]));
-    }
+    AssignedStep& step = steps[i];
+    const auto on = [&](Side side) -> std::optional<Operands>& {
+      return (side == Side::kHost ? layout : device).steps[i];
+    };
+    if (!on(step.reads)) continue;
+    add_call({{on(step.reads)->inputs, on(step.writes)->outputs, on(step.reads)->scratch},
+              std::move(step.run),
+              std::move(step.enqueue),
+              step.reads,
+              step.writes,
+              step.outputs[0].type().bytes()},
+             describe(step, placement));
   }
+  const auto is_inner = [](const Call& call) { return call.reads == call.writes; };
+  first_inner_ = std::find_if(calls_.begin(), calls_.end(), is_inner) - calls_.begin();
+  last_inner_ = calls_.rend() - std::find_if(calls_.rbegin(), calls_.rend(), is_inner) - 1;
+
   for (const auto& [source, target] : layout.outputs) {
     const Type& type = graph.outputs()[outputs_.size()].type();
     outputs_.push_back({type, target.offset});
@@ -72,36 +104,119 @@ void Plan::add_call(Call call, StepInfo info) {
   info_.steps.push_back(std::move(info));
 }
 
-void Plan::run(Inputs inputs, std::byte* arena, ThreadPool& pool, std::span<double> seconds,
-               std::vector<ConstView>& outputs) const {
-  using Clock = std::chrono::steady_clock;
-  const Scratch<const void*> sources(max_operands_);
-  const Scratch<void*> targets(max_operands_);
-  const auto address = [&](const Location& location) -> const void* {
-    if (location.kind == Location::Kind::kArena) return arena + location.offset;
-    const void* start = location.kind == Location::Kind::kInput ? inputs[location.index].data
-                                                                : constants_[location.index].get();
-    return static_cast<const std::byte*>(start) + location.offset;
-  };
+class Plan::Run {
+ public:
+  Run(const Plan& plan, Inputs inputs, const Workspace& workspace)
+      : plan_(plan),
+        inputs_(inputs),
+        workspace_(workspace),
+        sources_(plan.max_operands_),
+        targets_(plan.max_operands_),
+        addresses_(2 * plan.max_operands_) {}
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
 
-  Clock::time_point start = seconds.empty() ? Clock::time_point() : Clock::now();
-  for (size_t index = 0; index < calls_.size(); ++index) {
-    const Call& call = calls_[index];
-    std::transform(call.inputs.begin(), call.inputs.end(), sources.begin(), address);
-    for (size_t i = 0; i < call.outputs.size(); ++i) targets[i] = arena + call.outputs[i].offset;
-    try {
-      call.run({sources.data(), targets.data(), arena + call.scratch.offset, pool});
-    } catch (const Error&) {
-      const StepInfo& step = info_.steps[index];
-      rethrow_within(step.layers.empty() ? step.operators : to_string(step.layers.front()));
-    }
-    if (seconds.empty()) continue;
-    const Clock::time_point end = Clock::now();
-    seconds[index] += std::chrono::duration<double>(end - std::exchange(start, end)).count();
+  // After an error, the device may still be reading the caller's memory.
+  ~Run() {
+    if (is_pending_) workspace_.queue->abandon();
   }
 
+  void wait() {
+    if (is_pending_) workspace_.queue->wait();
+    is_pending_ = false;
+  }
+
+  void start(const Call& call, const StepInfo& info) {
+    const bool on_host = call.reads == Side::kHost && call.writes == Side::kHost;
+    if (on_host) wait();
+    try {
+      on_host ? compute(call) : enqueue(call);
+    } catch (const Error&) {
+      rethrow_within(info.layers.empty() ? info.operators : to_string(info.layers.front()));
+    }
+  }
+
+  double time(const Call& call, const StepInfo& info) {
+    if (!call.run) return workspace_.queue->time([&] { start(call, info); });
+    wait();
+    const Clock::time_point begin = Clock::now();
+    start(call, info);
+    return seconds_since(begin);
+  }
+
+ private:
+  const void* on_host(const Location& location) const {
+    if (location.kind == Location::Kind::kArena) return workspace_.arena + location.offset;
+    const void* start = location.kind == Location::Kind::kInput
+                            ? inputs_[location.index].data
+                            : plan_.constants_[location.index].get();
+    return static_cast<const std::byte*>(start) + location.offset;
+  }
+
+  DeviceAddress on_device(const Location& location) const {
+    return {workspace_.device_arena.buffer, workspace_.device_arena.offset + location.offset};
+  }
+
+  void compute(const Call& call) {
+    for (size_t i = 0; i < call.inputs.size(); ++i) sources_[i] = on_host(call.inputs[i]);
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      targets_[i] = workspace_.arena + call.outputs[i].offset;
+    }
+    call.run({sources_.data(), targets_.data(), workspace_.arena + call.scratch.offset,
+              workspace_.pool});
+  }
+
+  void enqueue(const Call& call) {
+    opencl::Queue& queue = *workspace_.queue;
+    is_pending_ = true;
+    if (call.reads == Side::kHost) {
+      queue.write(on_device(call.outputs[0]), on_host(call.inputs[0]), call.transferred_bytes);
+    } else if (call.writes == Side::kHost) {
+      queue.read(workspace_.arena + call.outputs[0].offset, on_device(call.inputs[0]),
+                 call.transferred_bytes);
+    } else {
+      const auto resolve = [&](const Location& location) { return on_device(location); };
+      DeviceAddress* const inputs = addresses_.data();
+      DeviceAddress* const outputs =
+          std::transform(call.inputs.begin(), call.inputs.end(), inputs, resolve);
+      std::transform(call.outputs.begin(), call.outputs.end(), outputs, resolve);
+      call.enqueue({inputs, outputs, on_device(call.scratch), queue});
+    }
+  }
+
+  const Plan& plan_;
+  Inputs inputs_;
+  const Workspace& workspace_;
+  Scratch<const void*> sources_;
+  Scratch<void*> targets_;
+  Scratch<DeviceAddress> addresses_;
+  bool is_pending_ = false;
+};
+
+void Plan::run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopwatch,
+               std::vector<ConstView>& outputs) const {
+  Run run(*this, inputs, workspace);
+  Clock::time_point begin;
+  for (size_t index = 0; index < calls_.size(); ++index) {
+    if (stopwatch.on_device != nullptr && index == first_inner_) {
+      run.wait();
+      begin = Clock::now();
+    }
+    if (stopwatch.steps.empty()) {
+      run.start(calls_[index], info_.steps[index]);
+    } else {
+      stopwatch.steps[index] += run.time(calls_[index], info_.steps[index]);
+    }
+    if (stopwatch.on_device != nullptr && index == last_inner_) {
+      run.wait();
+      *stopwatch.on_device += seconds_since(begin);
+    }
+  }
+  run.wait();
+
   outputs.clear();
-  for (const Output& output : outputs_) outputs.push_back({output.type, arena + output.offset});
+  for (const Output& output : outputs_)
+    outputs.push_back({output.type, workspace.arena + output.offset});
 }
 
 }  // namespace twite

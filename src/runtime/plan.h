@@ -6,25 +6,44 @@
 #include <vector>
 
 #include "runtime/memory.h"
+#include "runtime/placement.h"
 #include "twite/session.h"
 
 namespace twite {
 
-// Immutable, so sessions on several threads can share it. Each brings its own arena.
+// The memory and the processors of one run.
+struct Workspace {
+  std::byte* arena;  // PlanInfo::arena_bytes of it.
+  ThreadPool& pool;
+  DeviceAddress device_arena;  // PlanInfo::device_bytes of it.
+  opencl::Queue* queue = nullptr;
+};
+
+// Where a run adds up its times, if anywhere.
+struct Stopwatch {
+  std::span<double> steps;
+  double* on_device = nullptr;  // All but the copies of inputs and outputs.
+};
+
+// Immutable, so sessions on several threads can share it. Each brings its own workspace.
 class Plan {
  public:
-  Plan(const Graph& graph, const Backends& backends, Lowering lowering);
+  Plan(const Graph& graph, const Backends& backends, const Placement& placement, Lowering lowering);
 
   const PlanInfo& info() const { return info_; }
 
-  // Runs on info().arena_bytes at `arena`, where the outputs then are. Each step's time is added
-  // to its entry of `seconds`, unless that is empty.
-  void run(Inputs inputs, std::byte* arena, ThreadPool& pool, std::span<double> seconds,
+  // The outputs are then in the arena, and the queue is idle.
+  void run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopwatch,
            std::vector<ConstView>& outputs) const;
 
  private:
+  class Run;
+
   struct Call : Operands {
     std::function<void(const KernelArgs&)> run;
+    std::function<void(const DeviceArgs&)> enqueue;
+    Side reads = Side::kHost, writes = Side::kHost;
+    size_t transferred_bytes = 0;
   };
 
   struct Output {
@@ -35,6 +54,7 @@ class Plan {
   void add_call(Call call, StepInfo info);
 
   std::vector<Call> calls_;
+  size_t first_inner_ = 0, last_inner_ = 0;  // Before and after these, calls only transfer.
   std::vector<Output> outputs_;
   std::vector<WeightCache::Data> constants_;
   int64_t max_operands_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/backend.h"
+#include "backends/opencl/backend.h"
 #include "backends/reference/backend.h"
 #include "base/cores.h"
 #include "runtime/cache.h"
@@ -19,12 +20,9 @@ constexpr size_t kMaxEntries = 256;
 constexpr size_t kMaxCacheBytes = size_t{32} << 20U;
 constexpr size_t kBytesPerNode = 2048;
 
-Backends make_backends(BackendKind kind, Isa isa) {
-  if (kind == BackendKind::kOpenCl) unsupported("this build has no OpenCL back end");
-  Backends backends;
-  if (kind != BackendKind::kReference) backends.push_back(make_cpu_backend(isa));
-  backends.push_back(make_reference_backend());
-  return backends;
+std::shared_ptr<opencl::Context> open_device(const SessionOptions& options) {
+  if (options.backend != BackendKind::kOpenCl) return nullptr;
+  return opencl::Context::shared(opencl::choose_device(options.device));
 }
 
 }  // namespace
@@ -49,11 +47,15 @@ Planner::Planner(const Model& model, const SessionOptions& options)
     : threads_(options.threads == 0 ? usable_cores(allowed_processors()) : options.threads),
       isa_(options.precision == Precision::kBF16 ? allowing_bf16(best_isa()) : best_isa()),
       optimize_{options.disabled_rules},
-      backends_(make_backends(options.backend, isa_)),
-      store_(open_cache(model, options, threads_)),
+      device_(open_device(options)),
+      store_(
+          open_cache(model, options, threads_, device_ ? device_->device().identity() : Digest())),
       weights_(store_.get()) {
   require(threads_ >= 1 && threads_ <= kMaxThreads, "threads must be from 1 to {}, not {}",
           kMaxThreads, threads_);
+  if (device_) backends_.device = make_opencl_backend(device_, options, store_.get());
+  if (options.backend != BackendKind::kReference) backends_.host.push_back(make_cpu_backend(isa_));
+  backends_.host.push_back(make_reference_backend());
 }
 
 CacheInfo Planner::cache_info() {
@@ -86,9 +88,9 @@ Planner::Entry Planner::make_entry(const StageRequest& request) {
     bytes += types[index].bytes();
   }
 
-  auto [head, rest] =
-      prepare_stage(request.graph, types, contents, {optimize_, *backends_.front()}, store_.get());
-  Plan plan(*head, backends_, {weights_, threads_});
+  auto [head, rest] = prepare_stage(request.graph, types, contents,
+                                    {optimize_, backends_.preferred()}, store_.get());
+  Plan plan(*head, backends_, place(*head, backends_), {weights_, threads_});
   weights_.finish();
 
   const size_t nodes = 1 + plan.info().steps.size() + (rest.graph ? rest.graph->nodes().size() : 0);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 
+#include "backends/opencl/context.h"
 #include "base/cpu.h"
 #include "base/store.h"
 #include "runtime/plan.h"
@@ -37,6 +38,7 @@ class Planner {
 
   int threads() const { return threads_; }
   Isa isa() const { return isa_; }
+  const std::shared_ptr<opencl::Context>& device() const { return device_; }  // May be null.
   CacheInfo cache_info();
   std::shared_ptr<const Stage> stage(const StageRequest& request);
 
@@ -53,10 +55,11 @@ class Planner {
   int threads_;
   Isa isa_;
   OptimizeOptions optimize_;
-  Backends backends_;
+  std::shared_ptr<opencl::Context> device_;
   std::mutex mutex_;
   std::unique_ptr<Store> store_;  // Null without a cache folder.
   WeightCache weights_;
+  Backends backends_;
   std::list<Entry> entries_;  // The most recently used first.
 };
 

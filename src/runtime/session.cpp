@@ -61,8 +61,12 @@ class Session::Impl {
   }
 
   const Model& model() const { return *model_; }
-  int threads() const { return context_.pool.size(); }
+  int threads() const { return context_.processors.threads(); }
   Isa isa() const { return context_.planner->isa(); }
+  const DeviceInfo* device() const {
+    const std::shared_ptr<opencl::Context>& context = context_.planner->device();
+    return context ? &context->device() : nullptr;
+  }
   CacheInfo cache_info() const { return context_.planner->cache_info(); }
   std::unique_ptr<Impl> clone() const { return std::make_unique<Impl>(model_, context_.planner); }
 
@@ -112,8 +116,16 @@ class Session::Impl {
     });
   }
 
+  double time_on_device(Inputs inputs) {
+    return exclusively([&] {
+      double seconds = 0;
+      execute(inputs, nullptr, &seconds);
+      return seconds;
+    });
+  }
+
   Limits measure_limits() {
-    return exclusively([&] { return cpu::measure_limits(isa(), context_.pool); });
+    return exclusively([&] { return cpu::measure_limits(isa(), context_.processors.pool()); });
   }
 
  private:
@@ -137,8 +149,9 @@ class Session::Impl {
             model_->inputs.size(), model_->inputs.size() == 1 ? "" : "s", count);
   }
 
-  std::span<const ConstView> execute(Inputs inputs, Profiler* profiler = nullptr) {
-    context_.pool.start_run();
+  std::span<const ConstView> execute(Inputs inputs, Profiler* profiler = nullptr,
+                                     double* seconds_on_device = nullptr) {
+    context_.processors.pool().start_run();
     require_input_count(inputs.size());
     arguments_.clear();
     for (const TensorInfo& declared : model_->inputs) {
@@ -155,6 +168,7 @@ class Session::Impl {
     }
     arguments_.insert(arguments_.end(), state_.begin(), state_.end());
     context_.profiler = profiler;
+    context_.seconds_on_device = seconds_on_device;
     return executor_.run(*model_->graph, arguments_);
   }
 
@@ -200,12 +214,14 @@ Session::~Session() = default;
 const Model& Session::model() const { return impl_->model(); }
 int Session::threads() const { return impl_->threads(); }
 std::string_view Session::instruction_set() const { return name(impl_->isa()); }
+const DeviceInfo* Session::device() const { return impl_->device(); }
 CacheInfo Session::cache_info() const { return impl_->cache_info(); }
 std::span<const ConstView> Session::run(Inputs inputs) { return impl_->run(inputs); }
 void Session::reset() { impl_->reset(); }
 Session Session::clone() const { return Session(impl_->clone()); }
 PlanInfo Session::plan(std::span<const Shape> shapes) const { return impl_->plan(shapes); }
 PlanInfo Session::profile(Inputs inputs, int runs) { return impl_->profile(inputs, runs); }
+double Session::time_on_device(Inputs inputs) { return impl_->time_on_device(inputs); }
 Limits Session::measure_limits() { return impl_->measure_limits(); }
 
 }  // namespace twite

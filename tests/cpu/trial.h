@@ -5,45 +5,13 @@
 #include <functional>
 
 #include "cpu/isas.h"
-#include "support/testing.h"
-#include "twite/ops.h"
+#include "support/random_graph.h"
 
 namespace twite::testing {
 
-class Trial : public Random {
+class Trial : public RandomGraph {
  public:
-  // Every tenth is large enough to be shared among threads.
-  explicit Trial(int seed) : Random(seed), large(seed % 10 == 9) {}
-
-  Element bytes(double scale = 0.05) { return quantized(pick({DType::kI8, DType::kU8}), scale); }
-  Element floats_or_bytes() { return chance(0.5) ? Element(DType::kF32) : bytes(); }
-  std::optional<Element> output_for(Value x, double scale = 0.05) {
-    return x.element().is_quantized() ? std::optional(bytes(scale)) : std::nullopt;
-  }
-
-  // Sizes on both sides of every vector width.
-  int64_t channels() {
-    return chance(0.5) ? integer(1, 70) : pick({2, 3, 4, 8, 16, 24, 40, 64, 72, 144});
-  }
-
-  // Short axes, and in any places two longer ones.
-  Shape shape(int rank) {
-    Shape result;
-    for (int axis = 0; axis < rank; ++axis) result.push_back(integer(1, 4));
-    result[integer(0, rank - 1)] = channels();
-    int64_t& last = result[integer(0, rank - 1)];
-    last = std::max(last, (large ? 40000 : integer(1, 1500)) / (result.product() / last));
-    return result;
-  }
-
-  Value input(const Tensor& tensor) { return graph->add_input(inputs.emplace_back(tensor).type); }
-  Value input(const Element& element, const Shape& sizes) {
-    return input(tensor({element, sizes}));
-  }
-  Value constant(const Element& element, const Shape& sizes) {
-    return graph->add_constant(tensor({element, sizes}));
-  }
-
+  using RandomGraph::RandomGraph;
   using Check = std::function<void(const Tensor& got, const Tensor& want)>;
 
   // Every step must be the CPU back end's, and the last one's kernel must be named for `kernel`.
@@ -69,19 +37,10 @@ class Trial : public Random {
       EXPECT_TRUE(matches(got, want, tolerance));
     });
   }
-
-  const bool large;
-  std::shared_ptr<Graph> graph = std::make_shared<Graph>();
-  std::vector<Tensor> inputs;
 };
 
-// Stops at the first seed that fails.
 inline void for_each_trial(int count, const std::function<void(Trial&)>& body) {
-  for (int seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE(formatted("seed {}", seed));
-    Trial trial(seed);
-    body(trial);
-  }
+  for_each_seed(count, body);
 }
 
 }  // namespace twite::testing

@@ -1,0 +1,16 @@
+// Element-wise nodes as OpenCL C.
+#pragma once
+
+#include "backends/opencl/lanes.h"
+#include "backends/opencl/operators.h"
+
+namespace twite::opencl {
+
+bool is_elementwise(const Node& node);
+Refusal refuse_expression(const Node& node);  // For an element-wise node.
+
+// The variable that holds the node's result. `given`, if it is not null, is already in the variable
+// `name`; other operands are loaded.
+std::string express(const Node& node, LaneCode& code, Value given = {}, std::string_view name = {});
+
+}  // namespace twite::opencl

@@ -1,0 +1,139 @@
+#include "backends/opencl/kernel.h"
+
+#include <bit>
+#include <utility>
+
+#include "base/buffer.h"
+
+namespace twite::opencl {
+namespace {
+
+// The prelude's DECODE_... and ENCODE_... macros for the type.
+std::string_view coding(DType dtype) {
+  if (dtype == DType::kBool) return "BOOL";
+  return dtype == DType::kF16 ? "F16" : dtype == DType::kBF16 ? "BF16" : "PLAIN";
+}
+
+}  // namespace
+
+std::string_view stored_type(DType dtype) {
+  using enum DType;
+  switch (dtype) {
+      // clang-format off
+    case kI8: return "char";
+    case kBool: case kU8: return "uchar";
+    case kI16: return "short";
+    case kU16: case kF16: case kBF16: return "ushort";
+    case kI32: return "int";
+    case kU32: return "uint";
+    case kI64: return "long";
+    case kF32: return "float";
+    default: return "ulong";
+      // clang-format on
+  }
+}
+
+std::string_view working_type(DType dtype) {
+  if (size_of(dtype) >= 4) return stored_type(dtype);
+  return is_float(dtype) ? "float" : "int";
+}
+
+Kernel& Kernel::include(std::string_view name) {
+  if (std::count(includes_.begin(), includes_.end(), name) == 0) includes_.emplace_back(name);
+  return *this;
+}
+
+Kernel& Kernel::define(std::string_view name, int64_t value) {
+  return define(name, std::to_string(value));
+}
+
+Kernel& Kernel::define(std::string_view name, std::string_view text) {
+  definitions_ += formatted("#define {} {}\n", name, text);
+  return *this;
+}
+
+Kernel& Kernel::integer(std::string_view name, int64_t value) {
+  if (!std::in_range<int32_t>(value)) unsupported("{} is too large for a GPU kernel", value);
+  return add(formatted("const int {}", name), static_cast<int32_t>(value));
+}
+
+Kernel& Kernel::real(std::string_view name, float value) {
+  return add(formatted("const float {}", name), value);
+}
+
+// For n below 2^31, n / d is n * ceil(2^(31 + s) / d) >> (31 + s), where 2^s is d rounded up.
+Kernel& Kernel::divisor(std::string_view name, int64_t value) {
+  integer(name, value);
+  const auto d = static_cast<uint64_t>(std::max<int64_t>(value, 1));
+  const auto shift = static_cast<uint32_t>(std::bit_width(d - 1));
+  const auto magic = static_cast<uint32_t>(ceil_div(uint64_t{1} << (31 + shift), d));
+  add(formatted("const uint {}_MAGIC", name), std::bit_cast<int32_t>(magic));
+  return integer(formatted("{}_SHIFT", name), shift);
+}
+
+Kernel& Kernel::clamp(std::string_view name, const Clamp& limits) {
+  return real(formatted("{}_MIN", name), limits.min).real(formatted("{}_MAX", name), limits.max);
+}
+
+Kernel& Kernel::quantizer(std::string_view name, const Quantizer& quantizer) {
+  const auto centred = [&](int64_t q) { return static_cast<float>(q - quantizer.zero_point); };
+  return clamp(name, {centred(quantizer.min), centred(quantizer.max)})
+      .integer(formatted("{}_ZERO", name), quantizer.zero_point);
+}
+
+Kernel& Kernel::read(std::string_view name, const Operand& operand) {
+  return tensor(name, "__global const", operand);
+}
+
+Kernel& Kernel::write(std::string_view name, const Operand& operand) {
+  return tensor(name, "__global", operand);
+}
+
+// A buffer and an offset, since drivers differ on sub-buffers that overlap.
+Kernel& Kernel::tensor(std::string_view name, std::string_view qualifier, const Operand& operand) {
+  define(formatted("{}_STORED", name), stored_type(operand.dtype));
+  define(formatted("{}_T", name), working_type(operand.dtype));
+  define(formatted("{}_CODING", name), coding(operand.dtype));
+  define(name, formatted("(({} {}_STORED*)({}_BUFFER + {}_OFFSET))", qualifier, name, name, name));
+  return add(
+      formatted("{} uchar* RESTRICT {}_BUFFER, const ulong {}_OFFSET", qualifier, name, name),
+      operand);
+}
+
+Kernel& Kernel::fault(std::string_view name, std::string message) {
+  define(formatted("{}()", name), formatted("atomic_cmpxchg({}_WORD, 0, {}_CODE)", name, name));
+  return add(formatted("volatile __global int* {}_WORD, const int {}_CODE", name, name),
+             std::make_shared<const std::string>(std::move(message)));
+}
+
+Kernel& Kernel::over(Extent items, Extent group) {
+  const auto whole = [](int64_t count, int64_t size) {
+    return static_cast<size_t>(round_up(count, size));
+  };
+  grid_ = {{whole(items.x, group.x), whole(items.y, group.y), whole(items.z, group.z)},
+           {whole(1, group.x), whole(1, group.y), whole(1, group.z)}};
+  return define("GROUP_X", group.x).define("GROUP_Y", group.y).define("GROUP_Z", group.z);
+}
+
+Kernel& Kernel::add(std::string_view declaration, Argument argument) {
+  parameters_.append(parameters_.empty() ? "" : ", ") += declaration;
+  arguments_.push_back(std::move(argument));
+  return *this;
+}
+
+std::string Kernel::source() const {
+  std::string text = definitions_;
+  text += formatted(
+      "#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, GROUP_Z))) "
+      "void twite_{}({})\n",
+      name_, parameters_);
+  const auto append = [&](const std::string& file) {
+    require(!template_text(file).empty(), "there is no template {}.cl", file);
+    text.append(formatted("#line 1 \"{}.cl\"\n", file)) += template_text(file);
+  };
+  std::for_each(includes_.begin(), includes_.end(), append);
+  append(name_);
+  return text;
+}
+
+}  // namespace twite::opencl

@@ -1,0 +1,89 @@
+// Fills in a template of kernels/, and says how to call it.
+//
+// A template knows everything by a name in capitals. What define() gives is compiled in, and all
+// else is an argument, so layers that differ only in size share a program. Define only what shapes
+// the code: a driver may take a second to compile one.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "backends/opencl/queue.h"
+#include "ops/quantized.h"
+
+namespace twite::opencl {
+
+// A tensor in a device's memory, on a 16-byte boundary.
+struct Operand {
+  enum class Place : uint8_t { kInput, kOutput, kScratch, kWeights };
+
+  DType dtype = DType::kUnknown;
+  Place place = Place::kInput;
+  size_t index = 0;  // Among the step's inputs or outputs, or an offset in its scratch memory.
+  Handle<cl_mem> weights;
+
+  Operand as(DType other) const { return {other, place, index, weights}; }
+};
+
+struct Extent {
+  int64_t x = 1, y = 1, z = 1;
+};
+
+// The type that kernels hold an element in: float for floats, int for the narrower integers. f64
+// and complex numbers are only moved, as ulong.
+std::string_view working_type(DType dtype);
+std::string_view stored_type(DType dtype);
+
+class Kernel {
+ public:
+  using Message = std::shared_ptr<const std::string>;
+  using Argument = std::variant<int32_t, float, Operand, Message>;
+
+  explicit Kernel(std::string_view name) : name_(name) {}  // Of kernels/NAME.cl.
+
+  Kernel& include(std::string_view name);  // Another file of kernels/, before the template.
+  Kernel& define(std::string_view name, int64_t value);
+  Kernel& define(std::string_view name, std::string_view text);
+
+  Kernel& integer(std::string_view name, int64_t value);  // Throws unless it fits an int.
+  Kernel& real(std::string_view name, float value);
+  Kernel& divisor(std::string_view name, int64_t value);      // An integer, for DIV and MOD too.
+  Kernel& clamp(std::string_view name, const Clamp& limits);  // For CLAMP.
+  Kernel& quantizer(std::string_view name, const Quantizer& quantizer);  // For QUANTIZE.
+
+  // NAME is a pointer to NAME_STORED, and LOAD gives a NAME_T. What one name writes, no other may
+  // touch, unless may_alias() is called.
+  Kernel& read(std::string_view name, const Operand& operand);
+  Kernel& write(std::string_view name, const Operand& operand);
+  Kernel& may_alias() { return define("RESTRICT", ""); }
+
+  // NAME() makes the run fail with `message`. The kernel must still stay within its tensors.
+  Kernel& fault(std::string_view name, std::string message);
+
+  // The work-items, rounded up to whole groups, so the template guards its edges. It gets the
+  // group's size as GROUP_X, GROUP_Y and GROUP_Z.
+  Kernel& over(Extent items, Extent group);
+
+  const std::string& name() const { return name_; }
+  const std::vector<Argument>& arguments() const { return arguments_; }
+  const Grid& grid() const { return grid_; }
+  std::string source() const;
+
+ private:
+  Kernel& add(std::string_view declaration, Argument argument);
+  Kernel& tensor(std::string_view name, std::string_view qualifier, const Operand& operand);
+
+  std::string name_;
+  std::vector<std::string> includes_ = {"prelude"};
+  std::string definitions_;
+  std::string parameters_;
+  std::vector<Argument> arguments_;
+  Grid grid_{};
+};
+
+// The text of kernels/NAME.cl, which the build embeds. Empty if there is none.
+std::string_view template_text(std::string_view name);
+
+}  // namespace twite::opencl

@@ -1,0 +1,42 @@
+// Element-wise nodes that follow no other kernel, and copies through strides.
+#include "backends/opencl/expressions.h"
+#include "backends/opencl/tail.h"
+
+namespace twite::opencl {
+namespace {
+
+std::optional<ops::StridedSource> source_of(const Node& node) {
+  if (node.operands().empty()) return {};
+  const Shape& shape = node.operand(0).shape();
+  if (const auto* op = node.as<ops::Transpose>()) return op->source(shape);
+  if (const auto* op = node.as<ops::Slice>()) return op->source(shape);
+  if (const auto* op = node.as<ops::Broadcast>()) return op->source(shape);
+  return {};
+}
+
+bool covers(const Node& node) { return is_elementwise(node) || source_of(node); }
+
+Refusal refuse(const Node& node) { return source_of(node) ? Refusal() : refuse_expression(node); }
+
+void configure(StepBuilder& step) {
+  const Node& node = step.node();
+  const Tail tail(step);
+  const int64_t elements = node.result().type().elements();
+  const int lanes = std::min(widest_lanes(elements, node.operand(0).dtype()),
+                             widest_lanes(elements, step.output().dtype));
+  Kernel kernel("map");
+  kernel.may_alias().define("LANES", lanes).integer("ITEMS", elements / lanes);
+  kernel.over({elements / lanes}, step.plain_group());
+
+  LaneCode code(step, kernel, lanes, elements);
+  const std::optional<ops::StridedSource> source = source_of(node);
+  tail.add_to(code, source ? code.load(step.input(node.operand(0)), node.result().shape(), *source)
+                           : express(node, code));
+  step.launch(std::move(kernel));
+}
+
+}  // namespace
+
+const Operator kMap = {covers, refuse, configure};
+
+}  // namespace twite::opencl

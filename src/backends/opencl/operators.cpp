@@ -1,0 +1,33 @@
+#include "backends/opencl/operators.h"
+
+namespace twite::opencl {
+namespace {
+
+constexpr const Operator* kOperators[] = {
+    &kMap,
+};
+
+}  // namespace
+
+const Operator* find_operator(const Node& node) {
+  for (const Operator* candidate : kOperators) {
+    if (candidate->covers(node)) return candidate;
+  }
+  return nullptr;
+}
+
+Refusal refuse_arithmetic(const Node& node) {
+  for (const Value value : {node.operand(0), node.operand(1), node.result()}) {
+    if (!value) continue;
+    const DType dtype = value.dtype();
+    if (dtype == DType::kF64 || dtype == DType::kC64) {
+      return formatted("kernels do not compute in {}", dtype);
+    }
+    if (value.element().is_quantized() && size_of(dtype) > 2) {
+      return formatted("kernels do not compute in quantized {}", dtype);
+    }
+  }
+  return {};
+}
+
+}  // namespace twite::opencl

@@ -1,0 +1,29 @@
+// The operators that have kernels. operators.cpp lists them in order of preference.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "backends/opencl/step_builder.h"
+
+namespace twite::opencl {
+
+using Refusal = std::optional<std::string>;  // Why a node cannot run, for the user to read.
+
+struct Operator {
+  bool (*covers)(const Node&);  // The first operator that covers a node decides on it.
+  Refusal (*refuse)(const Node&);
+  void (*configure)(StepBuilder&);
+};
+
+extern const Operator kMap;
+
+const Operator* find_operator(const Node& node);
+
+// Refuses a node that has f64 or complex numbers, or quantized ones that f32 cannot hold. A bias
+// may be wider.
+Refusal refuse_arithmetic(const Node& node);
+
+inline Refusal refuse_nothing(const Node& /*node*/) { return {}; }
+
+}  // namespace twite::opencl

@@ -1,0 +1,107 @@
+#include "backends/opencl/queue.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace twite::opencl {
+namespace {
+
+// Mobile drivers start on nothing until it is flushed.
+constexpr int kLaunchesPerFlush = 16;
+
+cl_mem buffer_of(DeviceAddress address) { return static_cast<cl_mem>(address.buffer); }
+
+}  // namespace
+
+Queue::Queue(std::shared_ptr<Context> context)
+    : context_(std::move(context)), queue_(make_queue(0)) {}
+
+Handle<cl_command_queue> Queue::make_queue(cl_command_queue_properties properties) const {
+  cl_int status = CL_SUCCESS;
+  auto* const queue =
+      driver().clCreateCommandQueue(context_->handle(), context_->device().id, properties, &status);
+  context_->check(status, "make a queue");
+  return {queue, driver().clReleaseCommandQueue};
+}
+
+template <class Call, class... Arguments>
+void Queue::enqueue(std::string_view action, Call call, Arguments... arguments) {
+  cl_event event = nullptr;
+  context_->check(call(queue_.get(), arguments..., 0, nullptr, is_timing_ ? &event : nullptr),
+                  action);
+  if (event != nullptr) events_.emplace_back(event, driver().clReleaseEvent);
+}
+
+void Queue::write(DeviceAddress to, const void* from, size_t bytes) {
+  enqueue("copy to the device", driver().clEnqueueWriteBuffer, buffer_of(to), CL_FALSE, to.offset,
+          bytes, from);
+}
+
+void Queue::read(void* to, DeviceAddress from, size_t bytes) {
+  enqueue("copy from the device", driver().clEnqueueReadBuffer, buffer_of(from), CL_FALSE,
+          from.offset, bytes, to);
+}
+
+void Queue::clear(DeviceAddress to, size_t bytes) {
+  static constexpr cl_uchar kZero = 0;
+  enqueue("clear a buffer", driver().clEnqueueFillBuffer, buffer_of(to), &kZero, 1, to.offset,
+          bytes);
+}
+
+void Queue::launch(cl_kernel kernel, const Grid& grid) {
+  enqueue("launch a kernel", driver().clEnqueueNDRangeKernel, kernel, 3, nullptr, grid.items.data(),
+          grid.group.data());
+  if (++unflushed_ < kLaunchesPerFlush) return;
+  unflushed_ = 0;
+  context_->check(driver().clFlush(queue_.get()), "start its kernels");
+}
+
+Queue::Fault Queue::watch(const std::shared_ptr<const std::string>& message) {
+  if (!fault_word_) fault_word_ = context_->allocate(sizeof(cl_int));
+  if (watched_.empty()) clear({fault_word_.get()}, sizeof(cl_int));
+  const auto position = std::find(watched_.begin(), watched_.end(), message) - watched_.begin();
+  if (position == std::ssize(watched_)) watched_.push_back(message);
+  return {fault_word_.get(), static_cast<cl_int>(position + 1)};
+}
+
+void Queue::wait() {
+  cl_int code = 0;
+  if (!watched_.empty()) read(&code, {fault_word_.get()}, sizeof code);
+  unflushed_ = 0;
+  context_->check(driver().clFinish(queue_.get()), "finish its work");
+  const auto message = code == 0 ? nullptr : watched_.at(code - 1);
+  watched_.clear();
+  if (message) throw Error(*message);
+}
+
+void Queue::abandon() {
+  driver().clFinish(queue_.get());
+  watched_.clear();
+}
+
+double Queue::time(const std::function<void()>& body) {
+  wait();
+  if (!timed_queue_) timed_queue_ = make_queue(CL_QUEUE_PROFILING_ENABLE);
+  const auto swap_queues = [](Queue* self) {
+    self->abandon();
+    self->queue_.swap(self->timed_queue_);
+    self->is_timing_ = !self->is_timing_;
+    self->events_.clear();
+  };
+  swap_queues(this);
+  const std::unique_ptr<Queue, decltype(swap_queues)> swap_back(this);
+
+  body();
+  const std::vector<Handle<cl_event>> events = std::exchange(events_, {});
+  wait();
+  cl_ulong nanoseconds = 0;
+  for (const Handle<cl_event>& event : events) {
+    const auto moment = [&](cl_profiling_info which) {
+      return query<cl_ulong>(driver().clGetEventProfilingInfo, event.get(), which);
+    };
+    nanoseconds += moment(CL_PROFILING_COMMAND_END) - moment(CL_PROFILING_COMMAND_START);
+  }
+  return static_cast<double>(nanoseconds) * 1e-9;
+}
+
+}  // namespace twite::opencl

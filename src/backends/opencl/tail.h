@@ -1,0 +1,26 @@
+// Fuses the element-wise nodes that follow a kernel into its stores.
+#pragma once
+
+#include "backends/opencl/lanes.h"
+
+namespace twite::opencl {
+
+class Tail {
+ public:
+  explicit Tail(StepBuilder& step);  // Absorbs what it can after the step's first output.
+
+  // Gives the template FINISH(values, row, column). It takes the node's result as rows of
+  // `columns`, which is best its last axis, and `values` is an array of `lanes` of its elements
+  // from `column` on: floats after any clamp, or integers as they are stored. `lanes` is a power of
+  // two, up to 16, that divides `columns` and `column`. Each element is finished once.
+  void add_to(Kernel& kernel, int lanes, int64_t columns) const;
+
+  // Likewise, for a result that `code` itself has computed in the variable `name`.
+  void add_to(LaneCode& code, std::string name) const;
+
+ private:
+  StepBuilder& step_;
+  std::vector<const Node*> nodes_;
+};
+
+}  // namespace twite::opencl

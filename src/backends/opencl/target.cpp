@@ -1,0 +1,71 @@
+#include "backends/opencl/target.h"
+
+#include <atomic>
+#include <future>
+#include <map>
+
+#include "base/cores.h"
+#include "base/store.h"
+
+namespace twite::opencl {
+namespace {
+
+using Binaries = std::map<Program*, std::optional<SharedBytes>>;
+
+void build_all(const Binaries& programs) {
+  std::atomic<int64_t> next = 0;
+  const auto work = [&] {
+    for (int64_t i = next++; i < std::ssize(programs); i = next++) {
+      const auto& [program, binary] = *std::next(programs.begin(), i);
+      program->build(binary ? binary->bytes : std::span<const std::byte>());
+    }
+  };
+  const int64_t threads =
+      std::min<int64_t>(usable_cores(allowed_processors()), std::ssize(programs));
+  std::vector<std::future<void>> others;
+  for (int64_t i = 1; i < threads; ++i) others.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void>& other : others) other.get();
+}
+
+}  // namespace
+
+Target::Target(std::shared_ptr<Context> context, Store* store)
+    : context_(std::move(context)), store_(store) {
+  features_ = probe_features(*this);
+}
+
+Handle<cl_mem> Target::weights(const Digest& key, size_t bytes,
+                               const std::function<WeightCache::Data()>& make) {
+  auto& entry = weights_[key.with(static_cast<int64_t>(bytes))];
+  Handle<cl_mem> buffer = entry.lock();
+  if (!buffer) entry = buffer = context_->upload({make().get(), bytes});
+  return buffer;
+}
+
+std::shared_ptr<const Launch> Target::prepare(const Kernel& kernel) {
+  auto launch = std::make_shared<Launch>(context_, kernel);
+  unbuilt_.push_back(launch);
+  return launch;
+}
+
+void Target::build() {
+  std::erase_if(weights_, [](const auto& entry) { return entry.second.expired(); });
+  std::vector<std::shared_ptr<Launch>> launches;
+  Binaries programs;
+  for (const std::weak_ptr<Launch>& unbuilt : std::exchange(unbuilt_, {})) {
+    if (unbuilt.expired()) continue;
+    Program& program = launches.emplace_back(unbuilt)->program();
+    if (programs.contains(&program)) continue;
+    programs[&program] = store_ != nullptr ? store_->find(program.key()) : std::nullopt;
+  }
+  build_all(programs);
+  for (const std::shared_ptr<Launch>& launch : launches) launch->bind();
+  for (const auto& [program, stored] : programs) {
+    if (store_ == nullptr || stored) continue;
+    const auto binary = std::make_shared<const std::vector<std::byte>>(program->binary());
+    store_->add(program->key(), {*binary, binary});
+  }
+}
+
+}  // namespace twite::opencl

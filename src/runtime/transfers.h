@@ -1,0 +1,12 @@
+// Copies between the host and the device.
+#pragma once
+
+#include "runtime/partition.h"
+
+namespace twite {
+
+// Adds a step for each value that is read on the side that did not make it. The graph's inputs go
+// first, and its outputs come back last.
+std::vector<AssignedStep> with_transfers(const Graph& graph, std::vector<AssignedStep> steps);
+
+}  // namespace twite
