@@ -1,0 +1,59 @@
+// Tries the features that are on against plain code, on one warp. WORDS has 8 random ones a lane.
+
+bool converts_halves(uint word) {
+  const ushort bits = word & 0xFBFF;  // Finite.
+  const float x = vload_half(0, (const half*)&bits), between = x * 1.0007f;
+  ushort rounded;
+  vstore_half_rte(between, 0, (half*)&rounded);
+  return from_f16(bits) == x && to_f16(between) == rounded;
+}
+
+int total(int4 products) { return products.x + products.y + products.z + products.w; }
+
+bool multiplies_bytes(uint a, uint b, int sum) {
+  const int4 ua = convert_int4(as_uchar4(a)), sa = convert_int4(as_char4(a));
+  const int4 ub = convert_int4(as_uchar4(b)), sb = convert_int4(as_char4(b));
+  return dot_uu(a, b, sum) == sum + total(ua * ub) && dot_us(a, b, sum) == sum + total(ua * sb) &&
+         dot_su(a, b, sum) == sum + total(sa * ub) && dot_ss(a, b, sum) == sum + total(sa * sb);
+}
+
+KERNEL {
+  MMA_SETUP;
+  const int lane = get_local_id(0);
+  __global const uint4* words = (__global const uint4*)WORDS;
+  const uint4 own = words[lane];
+  bool is_right = converts_halves(own.x) && multiplies_bytes(own.y, own.z, as_int(own.w) >> 4);
+
+#if HAS_MMA_F16 || HAS_MMA_INT8
+  // Halves from 1/2 to 1 of either sign, with so few digits that every sum is exact.
+  const uint kept = HAS_MMA_F16 ? 0x83C083C0 : ~0u, set = HAS_MMA_F16 ? 0x38003800 : 0;
+  const uint4 a = own & kept | set;
+  const uint2 b = words[32 + lane].lo & kept | set;
+  __local uint all_a[4 * 32], all_b[2 * 32];
+  vstore4(a, lane, all_a);
+  vstore2(b, lane, all_b);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  MmaSum sums[4] = {lane, 1, 2, 3}, expected[4] = {lane, 1, 2, 3};
+  MMA(sums, a, b);
+  model_mma(expected, all_a, all_b, lane);
+  for (int i = 0; i < 4; ++i) is_right &= sums[i] == expected[i];
+#endif
+
+#if HAS_ASYNC_COPY
+  __local uint4 copies[2][32];
+  for (int i = 0; i < 2; ++i) copies[i][lane] = ~own;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = 0; i < 2; ++i) {
+    COPY(&copies[i][31 - lane], words + 32 * i + 31 - lane, lane % 3 != i);
+    COMMIT_COPIES();
+  }
+  AWAIT_COPIES(1);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  is_right &= all(copies[0][lane] == ((31 - lane) % 3 != 0 ? own : (uint4)0));
+  AWAIT_COPIES(0);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  is_right &= all(copies[1][lane] == ((31 - lane) % 3 != 1 ? words[32 + lane] : (uint4)0));
+#endif
+
+  VERDICTS[lane] = is_right ? PASSED : 0;
+}

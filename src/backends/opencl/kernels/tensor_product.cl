@@ -1,0 +1,177 @@
+// A product on tensor cores. The weights are A of mma.cl, and the input's rows are B.
+//
+// A step is 64 bytes of depth, and a fragment 16 bytes for each lane of a warp. Terms may be added
+// in any order, so lane 4g + t simply takes quarter t of row g's step, which feeds two MMAs, and
+// the weights are packed to match. They are also ordered so that a lane's columns are neighbours.
+//
+// A warp has ROW_TILES of 8 rows and COLUMN_TILES of 16 columns, and DEPTH_WARPS take turns at the
+// steps. Fragments come through a ring of STAGES in local memory, or else AHEAD steps at a time
+// straight into registers.
+
+#define WARPS (ROW_WARPS * COLUMN_WARPS * DEPTH_WARPS)
+#define QUARTER (16 / (int)sizeof(INPUT_STORED))
+#define WEIGHT_FRAGMENTS (2 * COLUMN_TILES)
+#define LANE_COLUMNS (2 * COLUMN_TILES)
+#define LANE_ROWS (2 * ROW_TILES)
+
+// In fragments.
+#define STEP_SIZE (ROW_WARPS * ROW_TILES + COLUMN_WARPS * WEIGHT_FRAGMENTS)
+#define RING_SIZE (STAGES * DEPTH_WARPS * STEP_SIZE)
+#define EXCHANGE_SIZE (DEPTH_WARPS > 1 ? WARPS * ROW_TILES * COLUMN_TILES : 0)
+#define LOCAL_SIZE (RING_SIZE > EXCHANGE_SIZE ? RING_SIZE : EXCHANGE_SIZE)
+
+// The rows whose fragments a warp fetches.
+#define FETCHERS (STAGES ? COLUMN_WARPS : 1)
+#define FETCHED_TILES ((ROW_TILES + FETCHERS - 1) / FETCHERS)
+
+#define MULTIPLY(sums, weights, inputs)                                \
+  MMA_UNROLL for (int h = 0; h < 2; ++h) {                             \
+    MMA_UNROLL for (int c = 0; c < COLUMN_TILES; ++c) {                \
+      MMA_UNROLL for (int r = 0; r < ROW_TILES; ++r) {                 \
+        const uint2 words = h == 0 ? (inputs)[r].lo : (inputs)[r].hi;  \
+        MMA(sums[r][c], (weights)[2 * c + h], words);                  \
+      }                                                                \
+    }                                                                  \
+  }
+
+// A quarter of each row from `k` on, in pieces that lie together.
+INLINE void gather(PARAMETERS, const Place* rows, int k, uint4* to) {
+  typedef VECTOR(INPUT_STORED, PIECE) Piece;
+  union {
+    uint4 all;
+    Piece at[QUARTER / PIECE];
+  } quarters[FETCHED_TILES];
+  UNROLL for (int i = 0; i < QUARTER / PIECE; ++i, k += PIECE) {
+    const Place depth = locate_depth(ARGUMENTS, k);
+    UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
+      const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
+      __global const Piece* from = (__global const Piece*)(INPUT + (rows[r].offset + depth.offset));
+      quarters[r].at[i] = is_there ? *from : (Piece)0;
+    }
+  }
+  UNROLL for (int r = 0; r < FETCHED_TILES; ++r) to[r] = quarters[r].all;
+}
+
+// Rows past the end are copies of the last, and are stored over it: with no branch between one row
+// and the next, the loads of all their tails can be in flight together.
+INLINE void complete_row(PARAMETERS, Matrix matrix, const SUM* sums, int row, int column) {
+  row = result_row(ARGUMENTS, matrix, min(row, ROWS - 1));
+  UNROLL for (int k = 0; k < LANE_COLUMNS; k += LANES) {
+    if (k == 0 || column + k < COLUMNS) {
+      complete(ARGUMENTS, sums + k, 0, row, matrix.column + column + k);
+    }
+  }
+}
+
+KERNEL {
+  MMA_SETUP;
+#if LOCAL_SIZE
+  __local uint4 fragments[LOCAL_SIZE * 32];
+#endif
+  const uint item = get_local_id(0), warp = item / 32;
+  const int lane = item % 32, depth_warp = warp % DEPTH_WARPS;
+  const int column_warp = warp / DEPTH_WARPS % COLUMN_WARPS;
+  const int row_warp = warp / (DEPTH_WARPS * COLUMN_WARPS) % ROW_WARPS;
+
+  int group = get_group_id(0), row_group, column_group;
+  TAKE(group, COLUMN_GROUPS, column_group);
+  TAKE(group, ROW_GROUPS, row_group);
+  const Matrix matrix = locate_matrix(ARGUMENTS, group);
+  const int first_row = (row_group * ROW_WARPS + row_warp) * ROW_TILES * 8;
+  const int block = column_group * COLUMN_WARPS + column_warp;
+  __global const uint4* packed = (__global const uint4*)WEIGHTS + lane +
+      (matrix.weight_set * BLOCKS + min(block, BLOCKS - 1)) * STEPS * (WEIGHT_FRAGMENTS * 32);
+
+  Place rows[FETCHED_TILES];
+  UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
+    const int tile = r * FETCHERS + column_warp % FETCHERS;
+    rows[r] = locate_row(ARGUMENTS, matrix, first_row + tile * 8 + lane / 4);
+  }
+  SUM sums[ROW_TILES][COLUMN_TILES][4] = {0};
+
+#if STAGES
+  __local uint4* const ring = fragments + depth_warp * STEP_SIZE * 32 + lane;
+  const int own_inputs = row_warp * ROW_TILES;
+  const int own_weights = ROW_WARPS * ROW_TILES + column_warp * WEIGHT_FRAGMENTS;
+  const int turns = (STEPS + DEPTH_WARPS - 1) / DEPTH_WARPS;
+  int filled = 0, used = 1;  // Stages.
+  for (int turn = 1 - STAGES; turn < turns; ++turn) {
+    AWAIT_COPIES(STAGES - 2);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (turn + STAGES - 1 < turns) {
+      __local uint4* const to = ring + filled * DEPTH_WARPS * STEP_SIZE * 32;
+      const int step = (turn + STAGES - 1) * DEPTH_WARPS + depth_warp;
+      const int k = (step * 4 + lane % 4) * QUARTER;
+      const Place depth = locate_depth(ARGUMENTS, k);
+      UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
+        const int tile = r * FETCHERS + column_warp;
+        if (ROW_TILES % FETCHERS != 0 && tile >= ROW_TILES) continue;
+        const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
+        const uint offset = is_there ? rows[r].offset + depth.offset : 0;
+        COPY(to + (own_inputs + tile) * 32, (__global const uint4*)(INPUT + offset), is_there);
+      }
+      __global const uint4* from = packed + min(step, STEPS - 1) * WEIGHT_FRAGMENTS * 32;
+      UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; i += ROW_WARPS) {
+        COPY(to + (own_weights + i + row_warp) * 32, from + (i + row_warp) * 32,
+             DEPTH_WARPS == 1 || step < STEPS);
+      }
+    }
+    COMMIT_COPIES();
+    if (turn >= 0) {
+      __local const uint4* from = ring + used * DEPTH_WARPS * STEP_SIZE * 32;
+      uint4 weights[WEIGHT_FRAGMENTS], inputs[ROW_TILES];
+      UNROLL for (int r = 0; r < ROW_TILES; ++r) inputs[r] = from[(own_inputs + r) * 32];
+      UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; ++i) weights[i] = from[(own_weights + i) * 32];
+      MULTIPLY(sums, weights, inputs);
+    }
+    filled = used;
+    used = used == STAGES - 1 ? 0 : used + 1;
+  }
+#else
+  for (int first = 0; first < STEPS; first += AHEAD * DEPTH_WARPS) {
+    uint4 weights[AHEAD][WEIGHT_FRAGMENTS], inputs[AHEAD][ROW_TILES];
+    UNROLL for (int turn = 0; turn < AHEAD; ++turn) {
+      const int step = first + turn * DEPTH_WARPS + depth_warp;
+      __global const uint4* from = packed + step * WEIGHT_FRAGMENTS * 32;
+      UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; ++i) {
+        weights[turn][i] = step < STEPS ? from[i * 32] : (uint4)0;
+      }
+      gather(ARGUMENTS, rows, (step * 4 + lane % 4) * QUARTER, inputs[turn]);
+    }
+    MMA_UNROLL for (int turn = 0; turn < AHEAD; ++turn) MULTIPLY(sums, weights[turn], inputs[turn]);
+  }
+#endif
+
+  // A lane's sum for its row i and its column k, and where that row is.
+#define OWN_SUM(i, k) sums[(i) / 2][(k) / 2][(k) % 2 * 2 + (i) % 2]
+#define OWN_ROW(i) (first_row + (i) / 2 * 8 + lane % 4 * 2 + (i) % 2)
+  const int column = (block * 8 + lane / 4) * LANE_COLUMNS;
+  SUM totals[LANE_COLUMNS];
+
+#if DEPTH_WARPS == 1
+  if (column >= COLUMNS) return;
+  UNROLL for (int i = 0; i < LANE_ROWS; ++i) {
+    UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) totals[k] = OWN_SUM(i, k);
+    complete_row(ARGUMENTS, matrix, totals, OWN_ROW(i), column);
+  }
+#else
+  // The warps that shared the depth now share the rows, and add their parts in a fixed order.
+#define PART(warp, i, k) \
+  ((__local SUM*)fragments)[(((warp) * LANE_ROWS + (i)) * LANE_COLUMNS + (k)) * 32 + lane]
+  if (STAGES) barrier(CLK_LOCAL_MEM_FENCE);
+  UNROLL for (int i = 0; i < LANE_ROWS; ++i) {
+    UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) PART(warp, i, k) = OWN_SUM(i, k);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (column >= COLUMNS) return;
+  UNROLL for (int first = 0; first < LANE_ROWS; first += DEPTH_WARPS) {
+    const int i = first + depth_warp;
+    if (LANE_ROWS % DEPTH_WARPS != 0 && i >= LANE_ROWS) return;
+    UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) {
+      totals[k] = PART(warp - depth_warp, i, k);
+      UNROLL for (int w = 1; w < DEPTH_WARPS; ++w) totals[k] += PART(warp - depth_warp + w, i, k);
+    }
+    complete_row(ARGUMENTS, matrix, totals, OWN_ROW(i), column);
+  }
+#endif
+}
