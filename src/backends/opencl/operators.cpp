@@ -5,6 +5,9 @@ namespace {
 
 constexpr const Operator* kOperators[] = {
     &kMap,
+    &kDepthwise,  // Before the convolution that would take it too.
+    &kPool,
+    &kResize,
 };
 
 }  // namespace

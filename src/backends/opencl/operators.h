@@ -17,6 +17,9 @@ struct Operator {
 };
 
 extern const Operator kMap;
+extern const Operator kDepthwise;
+extern const Operator kPool;
+extern const Operator kResize;
 
 const Operator* find_operator(const Node& node);
 
