@@ -14,6 +14,8 @@ Driver open_driver() {
   std::vector<const char*> paths = {"libOpenCL.so.1", "libOpenCL.so"};
   if (const char* path = std::getenv("TWITE_OPENCL_LIBRARY"); path != nullptr && *path != '\0') {
     paths = {path};
+  } else if (dlsym(RTLD_DEFAULT, "clCreateContext") != nullptr) {
+    paths = {nullptr};  // The program's own, whether it is linked or preloaded, as by Oclgrind.
   }
   Driver result;
   void* library = nullptr;  // Never closed: drivers leave threads running in their code.
