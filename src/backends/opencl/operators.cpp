@@ -8,6 +8,11 @@ constexpr const Operator* kOperators[] = {
     &kDepthwise,  // Before the convolution that would take it too.
     &kPool,
     &kResize,
+    &kReduce,
+    &kArgReduce,
+    &kSoftmax,
+    &kNormalize,
+    &kAttention,
 };
 
 }  // namespace

@@ -20,6 +20,11 @@ extern const Operator kMap;
 extern const Operator kDepthwise;
 extern const Operator kPool;
 extern const Operator kResize;
+extern const Operator kReduce;
+extern const Operator kArgReduce;
+extern const Operator kSoftmax;
+extern const Operator kNormalize;
+extern const Operator kAttention;
 
 const Operator* find_operator(const Node& node);
 
@@ -28,5 +33,10 @@ const Operator* find_operator(const Node& node);
 Refusal refuse_arithmetic(const Node& node);
 
 inline Refusal refuse_nothing(const Node& /*node*/) { return {}; }
+
+template <class Op>
+bool is(const Node& node) {
+  return node.as<Op>() != nullptr;
+}
 
 }  // namespace twite::opencl

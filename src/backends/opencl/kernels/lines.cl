@@ -1,0 +1,86 @@
+// Walks the lines of INPUT, which is [outer, LENGTH, inner], and folds each into a total.
+//
+// A load takes LANES neighbours. They lie ALONG one line if inner is 1, and otherwise in a bundle
+// of neighbouring lines. Each bundle is cut into PARTS, usually one, and SHARERS work-items of one
+// group take the loads of a part in turn. The order of every sum depends on sizes alone.
+
+#define WIDTH (ALONG ? 1 : LANES)  // The lines of a bundle.
+#define STEP (ALONG ? LANES : 1)   // The elements of one line in a load.
+#define INNER (ALONG ? 1 : COLUMNS * LANES)
+#define SHARERS (1 << SHARER_BITS)
+#define EACH_LINE(w) UNROLL for (int w = 0; w < WIDTH; ++w)
+
+// Begins a kernel. Spare work-items get an empty part, since they must reach every barrier.
+#define FIND_LINES(widest_total)                                                         \
+  __local widest_total exchange[WIDTH * GROUP_X];                                        \
+  const int item = get_local_id(0);                                                      \
+  const int sharer = ALONG ? item & (SHARERS - 1) : item >> SLOT_BITS;                   \
+  const int bundle = ((int)get_group_id(0) << SLOT_BITS) +                               \
+                     (ALONG ? item >> SHARER_BITS : item & ((1 << SLOT_BITS) - 1));      \
+  const bool spare = bundle >= BUNDLES;                                                  \
+  const int outer_part = ALONG ? bundle : DIV(bundle, COLUMNS);                          \
+  const int inner = ALONG ? 0 : (bundle - outer_part * COLUMNS) * LANES;                 \
+  const int outer = DIV(outer_part, PARTS), begin = (outer_part - outer * PARTS) * SPAN; \
+  const int end = spare ? begin : min(begin + SPAN, LENGTH)
+
+// Runs `body` on each of this work-item's loads, as `values`, from position `at` on.
+#define EACH_LOAD(body)                                                                   \
+  for (int first = begin + sharer * STEP; first < end; first += BATCH * SHARERS * STEP) { \
+    INPUT_T batch[BATCH][LANES];                                                          \
+    UNROLL for (int i = 0; i < BATCH; ++i) {                                              \
+      const int at = min(first + i * SHARERS * STEP, end - STEP);                         \
+      LOAD_LANES(INPUT, LANES, (outer * LENGTH + at) * INNER + inner, batch[i]);          \
+    }                                                                                     \
+    UNROLL for (int i = 0; i < BATCH; ++i) {                                              \
+      const int at = first + i * SHARERS * STEP;                                          \
+      const INPUT_T* values = batch[i];                                                   \
+      if (at < end) {                                                                     \
+        body;                                                                             \
+      }                                                                                   \
+    }                                                                                     \
+  }
+
+// Within it, runs `body` on each lane `k`, whose element `x` is in the bundle's line `w`.
+#define EACH_LANE(body)                    \
+  UNROLL for (int k = 0; k < LANES; ++k) { \
+    const int w = ALONG ? 0 : k;           \
+    const INPUT_T x = values[k];           \
+    body;                                  \
+  }
+
+// Folds the sharers' totals of each line, and gives them all the result.
+#define SHARE(type, combine, totals)                                                    \
+  do {                                                                                  \
+    __local type* mine = (__local type*)exchange + item;                                \
+    const int apart = ALONG ? 0 : SLOT_BITS;                                            \
+    EACH_LINE(w) mine[w * GROUP_X] = totals[w];                                         \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                       \
+    for (int left = SHARERS / 2; left > 0; left /= 2) {                                 \
+      if (sharer < left) {                                                              \
+        EACH_LINE(w) {                                                                  \
+          const type theirs = mine[w * GROUP_X + (left << apart)];                      \
+          mine[w * GROUP_X] = totals[w] = combine(totals[w], theirs);                   \
+        }                                                                               \
+      }                                                                                 \
+      barrier(CLK_LOCAL_MEM_FENCE);                                                     \
+    }                                                                                   \
+    EACH_LINE(w) totals[w] = mine[w * GROUP_X - (sharer << apart)];                     \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                       \
+  } while (0)
+
+// Declares `totals`, which holds for each line the fold of `term`, an expression of the lane.
+#define FOLD(type, totals, combine, identity, term) \
+  type totals[WIDTH];                               \
+  EACH_LINE(w) totals[w] = identity;                \
+  EACH_LOAD(EACH_LANE({                             \
+    const type next = term;                         \
+    totals[w] = combine(totals[w], next);           \
+  }))                                               \
+  SHARE(type, combine, totals)
+
+#define PLUS(a, b) (a + b)
+
+// A result with an element for each line, or for each element.
+#define FINISH_LINE(results) FINISH(results, outer, inner)
+#define FINISH_ELEMENTS(results) \
+  FINISH(results, ALONG ? outer : outer * LENGTH + at, ALONG ? at : inner)
