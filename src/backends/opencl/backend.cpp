@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "backends/opencl/halves.h"
 #include "backends/opencl/operators.h"
 
 namespace twite {
@@ -13,10 +14,15 @@ constexpr int64_t kMaxElements = int64_t{1} << 30;
 
 class OpenClBackend final : public Backend {
  public:
-  OpenClBackend(std::shared_ptr<Context> context, const SessionOptions& /*options*/, Store* store)
-      : target_(std::move(context), store) {}
+  OpenClBackend(std::shared_ptr<Context> context, const SessionOptions& options, Store* store)
+      : target_(std::move(context), store), precision_(options.precision) {}
 
   std::string_view name() const override { return "opencl"; }
+
+  void prepare(Graph& graph) const override {
+    if (precision_ != Precision::kF16) return;
+    store_as_halves(graph, [&](const Node& node) { return !validate(node); });
+  }
 
   std::optional<std::string> validate(const Node& node) const override {
     const Operator* found = find_operator(node);
@@ -43,6 +49,7 @@ class OpenClBackend final : public Backend {
 
  private:
   mutable Target target_;
+  Precision precision_;
 };
 
 }  // namespace

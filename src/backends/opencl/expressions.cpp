@@ -14,14 +14,6 @@ using Names = std::vector<std::string>;
 
 std::string_view unsigned_type(DType dtype) { return size_of(dtype) == 8 ? "ulong" : "uint"; }
 
-// What storing the value would leave of it.
-std::string narrowed(DType dtype, std::string_view x) {
-  if (dtype == DType::kBool) return formatted("({}) != 0", x);
-  if (dtype == DType::kF16) return formatted("from_f16(to_f16({}))", x);
-  if (dtype == DType::kBF16) return formatted("DECODE_BF16(to_bf16({}))", x);
-  return formatted("({})({})", stored_type(dtype), x);
-}
-
 std::string clamped(LaneCode& code, DType dtype, const std::string& x, const Clamp& limits) {
   if (!is_float(dtype) && limits == Clamp{}) return x;
   const std::string low = code.real(limits.min), high = code.real(limits.max);
@@ -91,7 +83,7 @@ std::string quantized_binary(const Node& node, const ops::Binary& op, LaneCode& 
   } else {
     const std::string x = times(a, rescale_multiplier(left, result));
     const std::string y = times(b, rescale_multiplier(right, result));
-    scaled = formatted("FLOAT_{}({}, {})", op.function, x, y);
+    scaled = arithmetic(op.function, DType::kF32, x, y);
   }
   return code.quantize(scaled, Quantizer(result, op.clamp));
 }
@@ -100,18 +92,11 @@ std::string binary(const Node& node, const ops::Binary& op, LaneCode& code, Name
   const DType dtype = node.result().dtype();
   if (node.operand(0).element().is_quantized()) return quantized_binary(node, op, code, operands);
   std::string& b = operands[1];
-  if (is_float(dtype)) {
-    return clamped(code, dtype, formatted("FLOAT_{}({}, {})", op.function, operands[0], b),
-                   op.clamp);
-  }
-  if (op.function >= Function::kDiv && op.function <= Function::kFloorMod) {
+  if (!is_float(dtype) && op.function >= Function::kDiv && op.function <= Function::kFloorMod) {
     const std::string fault = code.fault(to_string(node) + ": an integer was divided by zero");
     b = code.assign(dtype, formatted("{} != 0 ? {} : ({}, 1)", b, b, fault));
   }
-  return clamped(
-      code, dtype,
-      formatted("INTEGER_{}({}, {}, {})", op.function, unsigned_type(dtype), operands[0], b),
-      op.clamp);
+  return clamped(code, dtype, arithmetic(op.function, dtype, operands[0], b), op.clamp);
 }
 
 std::string cast(DType from, DType to, const std::string& x) {
@@ -164,6 +149,18 @@ std::string expression(const Node& node, LaneCode& code, const Names& operands) 
 
 }  // namespace
 
+std::string narrowed(DType dtype, std::string_view x) {
+  if (dtype == DType::kBool) return formatted("({}) != 0", x);
+  if (dtype == DType::kF16) return formatted("from_f16(to_f16({}))", x);
+  if (dtype == DType::kBF16) return formatted("DECODE_BF16(to_bf16({}))", x);
+  return formatted("({})({})", stored_type(dtype), x);
+}
+
+std::string arithmetic(Function function, DType dtype, std::string_view a, std::string_view b) {
+  if (is_float(dtype)) return formatted("FLOAT_{}({}, {})", function, a, b);
+  return formatted("INTEGER_{}({}, {}, {})", function, unsigned_type(dtype), a, b);
+}
+
 bool is_elementwise(const Node& node) {
   return node.as<ops::Unary>() || node.as<ops::Binary>() || node.as<ops::Compare>() ||
          node.as<ops::Select>() || node.as<ops::Cast>() || node.as<ops::Quantize>() ||
@@ -196,7 +193,8 @@ std::string express(const Node& node, LaneCode& code, Value given, std::string_v
                                         : code.load(operand, node.result().shape()));
   }
   const DType dtype = node.result().dtype();
-  return code.assign(dtype, narrowed(dtype, expression(node, code, operands)));
+  const std::string result = expression(node, code, operands);
+  return code.assign(dtype, is_float(dtype) ? result : narrowed(dtype, result));
 }
 
 }  // namespace twite::opencl

@@ -3,8 +3,16 @@
 
 #include "backends/opencl/lanes.h"
 #include "backends/opencl/operators.h"
+#include "twite/ops/binary.h"
 
 namespace twite::opencl {
+
+// What storing `x` would leave of it.
+std::string narrowed(DType dtype, std::string_view x);
+
+// For plain numbers in variables. An integer result has yet to be narrowed.
+std::string arithmetic(ops::Binary::Function function, DType dtype, std::string_view a,
+                       std::string_view b);
 
 bool is_elementwise(const Node& node);
 Refusal refuse_expression(const Node& node);  // For an element-wise node.

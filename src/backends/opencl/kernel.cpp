@@ -52,6 +52,12 @@ Kernel& Kernel::define(std::string_view name, std::string_view text) {
   return *this;
 }
 
+Kernel& Kernel::repeat(std::string_view name, size_t count) {
+  std::string calls;
+  for (size_t i = 0; i < count; ++i) calls += formatted("F({}) ", i);
+  return define(formatted("{}(F)", name), calls);
+}
+
 Kernel& Kernel::integer(std::string_view name, int64_t value) {
   if (!std::in_range<int32_t>(value)) unsupported("{} is too large for a GPU kernel", value);
   return add(formatted("const int {}", name), static_cast<int32_t>(value));

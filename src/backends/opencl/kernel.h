@@ -46,6 +46,7 @@ class Kernel {
   Kernel& include(std::string_view name);  // Another file of kernels/, before the template.
   Kernel& define(std::string_view name, int64_t value);
   Kernel& define(std::string_view name, std::string_view text);
+  Kernel& repeat(std::string_view name, size_t count);  // NAME(F) is F(0) F(1) and so on.
 
   Kernel& integer(std::string_view name, int64_t value);  // Throws unless it fits an int.
   Kernel& real(std::string_view name, float value);

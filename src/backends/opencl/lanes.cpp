@@ -25,6 +25,20 @@ int widest_lanes(int64_t count, DType dtype) {
   return lanes;
 }
 
+std::vector<StridedAxis> merged_axes(const Shape& shape, const ops::StridedSource& source) {
+  std::vector<StridedAxis> axes;
+  for (int i = shape.size() - 1; i >= 0; --i) {
+    if (shape[i] == 1) continue;
+    if (!axes.empty() && source.strides[i] == axes.back().size * axes.back().stride) {
+      axes.back().size *= shape[i];
+    } else {
+      axes.push_back({shape[i], source.strides[i]});
+    }
+  }
+  if (axes.empty()) axes.push_back({1, 0});
+  return axes;
+}
+
 LaneCode::LaneCode(StepBuilder& step, Kernel& kernel, int lanes, int64_t columns)
     : step_(step), kernel_(kernel), lanes_(lanes), columns_(columns) {
   require(lanes >= 1 && columns % lanes == 0, "{} lanes do not divide {} columns", lanes, columns);
@@ -64,11 +78,11 @@ std::string LaneCode::fault(std::string_view message) {
 
 // Where the result's element lies in an operand with these axes, the innermost first. The kernel
 // already knows the row and column, which saves the usual operands every division.
-std::string LaneCode::position(const std::vector<Axis>& axes, int64_t offset,
+std::string LaneCode::position(const std::vector<StridedAxis>& axes, int64_t offset,
                                std::string_view lane) {
   std::string sum = offset == 0 ? "0" : integer(offset);
   int64_t inner = 1;
-  for (const Axis& axis : axes) {
+  for (const StridedAxis& axis : axes) {
     const int64_t below = std::exchange(inner, inner * axis.size);
     if (axis.stride == 0) continue;
     std::string coordinate = formatted("(column_ + {})", lane);
@@ -87,17 +101,7 @@ std::string LaneCode::position(const std::vector<Axis>& axes, int64_t offset,
 
 std::string LaneCode::load(const Operand& operand, const Shape& shape,
                            const ops::StridedSource& source) {
-  std::vector<Axis> axes;
-  for (int i = shape.size() - 1; i >= 0; --i) {
-    if (shape[i] == 1) continue;
-    if (!axes.empty() && source.strides[i] == axes.back().size * axes.back().stride) {
-      axes.back().size *= shape[i];
-    } else {
-      axes.push_back({shape[i], source.strides[i]});
-    }
-  }
-  if (axes.empty()) axes.push_back({1, 0});
-
+  const std::vector<StridedAxis> axes = merged_axes(shape, source);
   const std::string name = new_name();
   kernel_.read(name, operand);
   const bool in_one_run = axes[0].size % lanes_ == 0;
@@ -106,7 +110,7 @@ std::string LaneCode::load(const Operand& operand, const Shape& shape,
                         position(axes, source.offset, "0"));
     return name + "_";
   }
-  const auto is_aligned = [&](const Axis& axis) { return axis.stride % lanes_ == 0; };
+  const auto is_aligned = [&](const StridedAxis& axis) { return axis.stride % lanes_ == 0; };
   if (in_one_run && axes[0].stride == 1 && source.offset % lanes_ == 0 &&
       std::all_of(axes.begin() + 1, axes.end(), is_aligned)) {
     loads_ += formatted("{}_T {}_[{}]; ", name, name, lanes_);
@@ -138,8 +142,7 @@ std::string LaneCode::assign(DType dtype, std::string_view expression) {
   return name;
 }
 
-void LaneCode::finish(std::string_view result) {
-  const Operand output = step_.output();
+void LaneCode::finish(std::string_view result, const Operand& output) {
   const std::string name = new_name();
   kernel_.include("functions").write(name, output);
   std::string text =

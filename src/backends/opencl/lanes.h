@@ -11,6 +11,13 @@ namespace twite::opencl {
 // The largest power of two that divides `count`, up to the elements of `dtype` in 16 bytes.
 int widest_lanes(int64_t count, DType dtype);
 
+struct StridedAxis {
+  int64_t size, stride;
+};
+
+// The fewest axes, and at least one, that walk `shape` through `source`. The innermost is first.
+std::vector<StridedAxis> merged_axes(const Shape& shape, const ops::StridedSource& source);
+
 // The result is taken as rows of `columns`, and the code handles `lanes` elements of one row. Each
 // call returns the text of one lane's value, and gives the kernel whatever arguments that needs.
 class LaneCode {
@@ -32,18 +39,14 @@ class LaneCode {
   // Computes it once, into a variable.
   std::string assign(DType dtype, std::string_view expression);
 
-  // Defines FINISH(values, row, column), which stores `result`.
-  void finish(std::string_view result);
+  // Defines FINISH(values, row, column), which stores `result` in `output`.
+  void finish(std::string_view result, const Operand& output);
   static constexpr std::string_view kGiven = "(values)[k_]";
 
  private:
-  struct Axis {
-    int64_t size, stride;
-  };
-
   std::string new_name();
   std::string divisor(int64_t value);
-  std::string position(const std::vector<Axis>& axes, int64_t offset, std::string_view lane);
+  std::string position(const std::vector<StridedAxis>& axes, int64_t offset, std::string_view lane);
 
   StepBuilder& step_;
   Kernel& kernel_;

@@ -1,6 +1,7 @@
 // Element-wise nodes that follow no other kernel, and copies through strides.
 #include "backends/opencl/expressions.h"
 #include "backends/opencl/tail.h"
+#include "twite/ops/convert.h"
 
 namespace twite::opencl {
 namespace {
@@ -11,6 +12,7 @@ std::optional<ops::StridedSource> source_of(const Node& node) {
   if (const auto* op = node.as<ops::Transpose>()) return op->source(shape);
   if (const auto* op = node.as<ops::Slice>()) return op->source(shape);
   if (const auto* op = node.as<ops::Broadcast>()) return op->source(shape);
+  if (node.as<ops::Bitcast>()) return ops::StridedSource{0, strides_of(node.result().shape())};
   return {};
 }
 
@@ -29,9 +31,12 @@ void configure(StepBuilder& step) {
   kernel.over({elements / lanes}, step.plain_group());
 
   LaneCode code(step, kernel, lanes, elements);
-  const std::optional<ops::StridedSource> source = source_of(node);
-  tail.add_to(code, source ? code.load(step.input(node.operand(0)), node.result().shape(), *source)
-                           : express(node, code));
+  if (const std::optional<ops::StridedSource> source = source_of(node)) {
+    const Operand input = tail.carried(step.input(node.operand(0)).as(node.result().dtype()));
+    tail.add_to(code, code.load(input, node.result().shape(), *source));
+  } else {
+    tail.add_to(code, express(node, code));
+  }
   step.launch(std::move(kernel));
 }
 

@@ -4,6 +4,7 @@ namespace twite::opencl {
 namespace {
 
 constexpr const Operator* kOperators[] = {
+    &kTranspose,  // Before the strided copy, which takes the others.
     &kMap,
     &kDepthwise,  // Before the convolution that would take it too.
     &kPool,
@@ -13,6 +14,10 @@ constexpr const Operator* kOperators[] = {
     &kSoftmax,
     &kNormalize,
     &kAttention,
+    &kConcat,
+    &kGather,
+    &kPad,
+    &kScatter,
 };
 
 }  // namespace

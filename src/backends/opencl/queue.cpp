@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/checks.h"
+
 namespace twite::opencl {
 namespace {
 
 // Mobile drivers start on nothing until it is flushed.
 constexpr int kLaunchesPerFlush = 16;
+
+// The fault word, and what kernels/indices.cl writes after it.
+struct Report {
+  cl_int code, size;
+  cl_long index;
+  cl_long has_index;
+};
 
 cl_mem buffer_of(DeviceAddress address) { return static_cast<cl_mem>(address.buffer); }
 
@@ -57,21 +66,27 @@ void Queue::launch(cl_kernel kernel, const Grid& grid) {
 }
 
 Queue::Fault Queue::watch(const std::shared_ptr<const std::string>& message) {
-  if (!fault_word_) fault_word_ = context_->allocate(sizeof(cl_int));
-  if (watched_.empty()) clear({fault_word_.get()}, sizeof(cl_int));
+  if (!fault_word_) fault_word_ = context_->allocate(sizeof(Report));
+  if (watched_.empty()) clear({fault_word_.get()}, sizeof(Report));
   const auto position = std::find(watched_.begin(), watched_.end(), message) - watched_.begin();
   if (position == std::ssize(watched_)) watched_.push_back(message);
   return {fault_word_.get(), static_cast<cl_int>(position + 1)};
 }
 
 void Queue::wait() {
-  cl_int code = 0;
-  if (!watched_.empty()) read(&code, {fault_word_.get()}, sizeof code);
+  Report report{};
+  if (!watched_.empty()) read(&report, {fault_word_.get()}, sizeof report);
   unflushed_ = 0;
   context_->check(driver().clFinish(queue_.get()), "finish its work");
-  const auto message = code == 0 ? nullptr : watched_.at(code - 1);
+  const auto message = report.code == 0 ? nullptr : watched_.at(report.code - 1);
   watched_.clear();
-  if (message) throw Error(*message);
+  if (!message) return;
+  try {
+    if (report.has_index != 0) checked_index(report.index, report.size);
+  } catch (const Error&) {
+    rethrow_within(*message);
+  }
+  throw Error(*message);
 }
 
 void Queue::abandon() {

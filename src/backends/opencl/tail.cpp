@@ -1,6 +1,9 @@
 #include "backends/opencl/tail.h"
 
 #include "backends/opencl/expressions.h"
+#include "twite/ops/convert.h"
+#include "twite/ops/gather.h"
+#include "twite/ops/scatter.h"
 #include "twite/ops/unary.h"
 
 namespace twite::opencl {
@@ -11,6 +14,12 @@ constexpr size_t kMaxNodes = 8;
 
 bool only_renames(const Node& node) {
   return node.op().traits().keeps_bytes && node.result().dtype() == node.operand(0).dtype();
+}
+
+bool only_copies(const Node& node) {
+  const auto* scatter = node.as<ops::Scatter>();
+  return node.op().traits().moves_data || node.op().traits().keeps_bytes ||
+         node.as<ops::Gather>() || (scatter && scatter->combine == ops::Scatter::Combine::kReplace);
 }
 
 bool continues(const Node& node, Value x) {
@@ -32,18 +41,26 @@ Tail::Tail(StepBuilder& step) : step_(step) {
   for (const Node* node : nodes_) step.absorb(*node);
 }
 
+Operand Tail::carried(const Operand& operand) const {
+  const size_t size = size_of(operand.dtype);
+  if (!nodes_.empty() || !only_copies(step_.node()) || size > 4) return operand;
+  return operand.as(size == 1 ? DType::kU8 : size == 2 ? DType::kU16 : DType::kU32);
+}
+
 void Tail::add_to(Kernel& kernel, int lanes, int64_t columns) const {
   LaneCode code(step_, kernel, lanes, columns);
-  add_to(code, code.assign(step_.node().result().dtype(), LaneCode::kGiven));
+  add_to(code, code.assign(carried({step_.node().result().dtype()}).dtype, LaneCode::kGiven));
 }
 
 void Tail::add_to(LaneCode& code, std::string name) const {
   Value x = step_.node().result();
   for (const Node* node : nodes_) {
+    // Other 16-bit results stay unrounded until they are stored.
+    if (x.producer()->as<ops::Cast>()) name = code.assign(x.dtype(), narrowed(x.dtype(), name));
     if (!only_renames(*node)) name = express(*node, code, x, name);
     x = node->result();
   }
-  code.finish(name);
+  code.finish(name, carried(step_.output()));
 }
 
 }  // namespace twite::opencl

@@ -18,6 +18,10 @@ class Tail {
   // Likewise, for a result that `code` itself has computed in the variable `name`.
   void add_to(LaneCode& code, std::string name) const;
 
+  // A step that only copies elements takes them as bits, so that even a NaN arrives unchanged.
+  Operand carried(const Operand& operand) const;
+  Operand source(Value value) const { return carried(step_.input(value)); }
+
  private:
   StepBuilder& step_;
   std::vector<const Node*> nodes_;

@@ -1,0 +1,14 @@
+// The rewrite for Precision::kF16.
+#pragma once
+
+#include <functional>
+
+#include "twite/graph.h"
+
+namespace twite::opencl {
+
+// Stores the operands and results of products, and of the nodes that follow them, as f16, with
+// casts at the edges. A node stays f32 unless `on_device` holds for it in both types.
+void store_as_halves(Graph& graph, const std::function<bool(const Node&)>& on_device);
+
+}  // namespace twite::opencl
