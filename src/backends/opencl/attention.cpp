@@ -8,8 +8,10 @@
 namespace twite::opencl {
 namespace {
 
-constexpr int64_t kGroupX = 8;  // These two are fixed by the template.
+// The template fixes these.
+constexpr int64_t kAcross = 8;
 constexpr int64_t kChunk = 32;
+constexpr int64_t kLargestTileBytes = 36 << 10;  // Of four rows and two chunks. Others fit 32 KB.
 
 Refusal refuse(const Node& node) {
   if (node.operand(0).dim(3) == 0) return "its queries are empty";
@@ -24,19 +26,20 @@ void configure(StepBuilder& step) {
   const Shape scores = q.shape().picked(op.query_order()).with(3, keys);
   const int64_t heads = scores[1], queries = scores[2];
 
-  const int64_t group_y = step.device().max_group >= 16 * kGroupX ? 16 : 4;
-  const int64_t chunks = std::min<int64_t>(ceil_div(width, kChunk), 4);
+  const int64_t down = step.device().max_group >= 16 * kAcross ? 16 : 4;
+  const int64_t chunks = width > kChunk ? 2 : 1;
   const int64_t slices = ceil_div(width, chunks * kChunk);
-  const auto blocks = [&](int64_t rows) { return ceil_div(queries, rows * group_y); };
+  const auto blocks = [&](int64_t rows) { return ceil_div(queries, rows * down); };
   const auto groups = [&](int64_t rows) { return scores[0] * heads * blocks(rows) * slices; };
 
   // More queries for each work-item save loads, as long as the device stays full.
+  const int choices = chunks == 1 || step.device().local_bytes >= kLargestTileBytes ? 3 : 2;
   int doublings = 0;
-  while (doublings < 2 && queries > group_y << doublings &&
+  while (doublings + 1 < choices && queries > down << doublings &&
          groups(2 << doublings) >= int64_t{2} * step.device().compute_units) {
     ++doublings;
   }
-  const int rows = 1 << ((doublings + step.choose(3)) % 3);
+  const int rows = 1 << ((doublings + step.choose(choices)) % choices);
   const int lanes = depth % 4 == 0 && width % 4 == 0 ? 4 : 1;
 
   Kernel kernel("attention");
@@ -60,7 +63,7 @@ void configure(StepBuilder& step) {
       kernel.integer(formatted("BIAS_STEP{}", axis++), stride);
     }
   }
-  kernel.over({groups(rows) * kGroupX, group_y}, {kGroupX, group_y});
+  kernel.over({groups(rows) * kAcross * down}, {kAcross * down});
   Tail(step).add_to(kernel, lanes, width);
   step.launch(std::move(kernel));
 }
