@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,13 @@ from photos import read_photo
 Photos = NDArray[np.float32]  # A channels-last batch, from -1 to 1.
 
 
-def export_torchvision(architecture: str, path: Path, photos: Photos) -> None:
+def read_photos(corpus: Path) -> Photos:
+    files = sorted((corpus / "photos").glob("*.jpg"))[:6]
+    return np.stack([2 * read_photo(file, 224, 224) - 1 for file in files])
+
+
+def export_torchvision(architecture: str, path: Path, photos: Photos) -> Any:
+    """Returns the PyTorch module too."""
     import torch
     import torchvision
 
@@ -40,6 +47,7 @@ def export_torchvision(architecture: str, path: Path, photos: Photos) -> None:
     names = {"input_names": ["input"], "output_names": ["logits"]}
     # The TorchScript exporter wrote most published files, and every peer's converter knows it.
     torch.onnx.export(model.eval(), (batch[:1],), path, opset_version=17, dynamo=False, **names)
+    return model
 
 
 def write_tflite(architecture: str, int8: bool, path: Path, photos: Photos) -> None:
@@ -54,7 +62,7 @@ def download(repository: str, path: Path, _: Photos) -> None:
     shutil.copyfile(hf_hub_download(repository, "onnx/model.onnx"), path)
 
 
-MAKERS: dict[str, Callable[[Path, Photos], None]] = {
+MAKERS: dict[str, Callable[[Path, Photos], object]] = {
     "mobilenet_v2_f32.tflite": partial(write_tflite, "mobilenet_v2", False),
     "resnet50_int8.tflite": partial(write_tflite, "resnet50", True),
     "minilm_l6_f32.onnx": partial(download, "Xenova/all-MiniLM-L6-v2"),
@@ -68,11 +76,9 @@ def make_model(path: Path, corpus: Path) -> None:
     if path.exists():
         return
     print(f"Making {path}", file=sys.stderr)
-    files = sorted((corpus / "photos").glob("*.jpg"))[:6]
-    photos = np.stack([2 * read_photo(file, 224, 224) - 1 for file in files])
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        MAKERS[path.name](Path(folder, path.name), photos)
+        MAKERS[path.name](Path(folder, path.name), read_photos(corpus))
         Path(folder, path.name).rename(path)
 
 

@@ -9,12 +9,12 @@ from results import CACHED_TWITE, Result, Study, Timing, memory, seconds
 from targets import TARGETS
 
 
-def _table(header: list[str], rows: Iterable[list[str]], align: str = "---:") -> str:
+def table(header: list[str], rows: Iterable[list[str]], align: str = "---:") -> str:
     rule = ["---"] + [align] * (len(header) - 1)
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
-def _number(x: float) -> str:
+def number(x: float) -> str:
     return f"{x:.0f}" if x >= 99.95 else f"{x:#.3g}"
 
 
@@ -23,11 +23,11 @@ def _milliseconds(timing: Timing | None) -> str:
         return ""
     if timing.status == "refused":
         return "refused"
-    text = _number(seconds(timing) * 1e3)
+    text = number(seconds(timing) * 1e3)
     return text if timing.status == "right" else f"wrong ({text})"
 
 
-def _lead(lead: float | None) -> str:
+def speed_up(lead: float | None) -> str:
     return "" if not lead else f"{lead:.2f}x" if lead >= 1 else f"**{lead:.2f}x**"
 
 
@@ -44,7 +44,7 @@ def target_table(studies: list[Study]) -> str:
                 target.verdict(scores),
             ]
         )
-    return _table(["", "Target", "Aim", *(s.title for s in studies), "Result"], rows, "---")
+    return table(["", "Target", "Aim", *(s.title for s in studies), "Result"], rows, "---")
 
 
 def speed_table(results: list[Result], peak: dict[str, float]) -> str:
@@ -55,13 +55,13 @@ def speed_table(results: list[Result], peak: dict[str, float]) -> str:
         rows.append(
             [
                 result.model,
-                _number(sum(result.multiply_adds.values()) / 1e6) if share else "",
+                number(sum(result.multiply_adds.values()) / 1e6) if share else "",
                 *(_milliseconds(result.timings.get(name)) for name in names),
-                _lead(result.lead()),
+                speed_up(result.lead()),
                 f"{share:.0%}" if share else "",
             ]
         )
-    return _table(["Model", "MMAC", *names, "Speed-up", "Share of limit"], rows)
+    return table(["Model", "MMAC", *names, "Speed-up", "Share of limit"], rows)
 
 
 def start_table(study: Study) -> str:
@@ -69,25 +69,25 @@ def start_table(study: Study) -> str:
     for result in study.start:
         names = Twite.name, CACHED_TWITE, RUNTIMES[Path(result.model).suffix].name
         times = [_milliseconds(result.timings[name]) for name in names]
-        rows.append([result.model, *times, *(_lead(result.lead(ours=n)) for n in names[:2])])
-    return _table(["Model", Twite.name, CACHED_TWITE, "Runtime", "Speed-up", "Cached"], rows)
+        rows.append([result.model, *times, *(speed_up(result.lead(ours=n)) for n in names[:2])])
+    return table(["Model", Twite.name, CACHED_TWITE, "Runtime", "Speed-up", "Cached"], rows)
 
 
 def memory_table(study: Study) -> str:
     rows = []
     for result in study.speed:
-        sizes = {name: _number(size / 2**20) for name, size in result.counted(memory).items()}
+        sizes = {name: number(size / 2**20) for name, size in result.counted(memory).items()}
         rival = result.rival(memory)
         rows.append(
             [
                 result.model,
                 sizes.get(Twite.name, ""),
                 f"{sizes[rival]} ({rival})" if rival else "",
-                _lead(result.lead(memory)),
+                speed_up(result.lead(memory)),
                 f"{result.arena_ratio:.2f}x" if result.arena_ratio else "",
             ]
         )
-    return _table(["Model", Twite.name, "Leanest peer", "Ratio", "Arena over live set"], rows)
+    return table(["Model", Twite.name, "Leanest peer", "Ratio", "Arena over live set"], rows)
 
 
 def objections(studies: list[Study]) -> str:
@@ -99,7 +99,7 @@ def objections(studies: list[Study]) -> str:
                 if timing.status != "right":
                     reasons.setdefault((name, result.model, timing.status), timing.reason)
     rows = [[*key, reason.replace("|", "/")[:160]] for key, reason in sorted(reasons.items())]
-    return _table(["Engine", "Model", "Shown as", "Reason"], rows, "---") if rows else ""
+    return table(["Engine", "Model", "Shown as", "Reason"], rows, "---") if rows else ""
 
 
 def details(studies: list[Study]) -> str:
