@@ -41,6 +41,9 @@ install_build_tools() {
     pkg-config python3-dev python3-venv
 }
 
+# Devices that need no GPU: PoCL compiles for the processor, and Oclgrind simulates one.
+install_opencl() { apt_install ocl-icd-libopencl1 oclgrind pocl-opencl-icd; }
+
 # Makes .venv and configures build/release. Arguments go to CMake.
 configure() {
   install_build_tools

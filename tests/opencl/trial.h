@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "support/random_graph.h"
+#include "support/work_limit.h"
 
 namespace twite::testing {
 
@@ -16,6 +17,7 @@ class DeviceTrial : public RandomGraph {
   // Every step must be on the device, and the last one's kernels must be named for `kernel`.
   void expect(Value result, const std::string& kernel, double tolerance = 1e-5) {
     graph->add_output(result);
+    if (!take_work(graph)) return;
     SCOPED_TRACE(to_string(*graph));
     SCOPED_TRACE(formatted("variant {}", variant));
     setenv("TWITE_OPENCL_VARIANT", std::to_string(variant).c_str(), 1);
