@@ -63,6 +63,19 @@ TEST(DeviceElementwise, QuantizedOperatorsGiveTheReferencesBytes) {
   }
 }
 
+TEST(DeviceElementwise, OtherQuantizedFunctionsComeFromTables) {
+  for_each_device_trial(6, [](DeviceTrial& trial) {
+    const Shape shape = {trial.integer(2, 40), 16};
+    const Value a = trial.input(trial.quantized(DType::kI8, 0.05), shape);
+    const Value b = trial.input(trial.quantized(DType::kU8, 0.03), {16});
+    const Value wide = emit(ops::Binary{B::kDiv, {}, trial.quantized(DType::kI16, 0.001)}, {a, b});
+    const Value rest = emit(ops::Binary{B::kFloorMod, {}, trial.quantized(DType::kI8, 0.02)},
+                            {trial.constant(b.element(), {}), wide});
+    trial.graph->add_output(rest);
+    trial.expect(compare(ops::Compare::Relation::kLess, rest, b), "map");
+  });
+}
+
 TEST(DeviceElementwise, ConversionsMatchTheReference) {
   for (const DType to : {DType::kBool, DType::kU8, DType::kI64, DType::kF16, DType::kBF16}) {
     DeviceTrial trial(0);

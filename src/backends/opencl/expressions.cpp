@@ -12,6 +12,8 @@ namespace {
 using Function = ops::Binary::Function;
 using Names = std::vector<std::string>;
 
+constexpr int64_t kMaxTable = 1 << 16;
+
 std::string_view unsigned_type(DType dtype) { return size_of(dtype) == 8 ? "ulong" : "uint"; }
 
 std::string clamped(LaneCode& code, DType dtype, const std::string& x, const Clamp& limits) {
@@ -28,31 +30,70 @@ std::string centred(LaneCode& code, Value value, std::string_view x) {
                      formatted("(float)({} - {})", x, code.integer(value.element().zero_point())));
 }
 
-std::string looked_up(LaneCode& code, const Operand& table, Value value, std::string_view x) {
-  return code.look_up(table, formatted("{} + {}", x, -lowest(value.dtype())));
+std::string key_of(Value value, std::string_view x) {
+  return formatted("({} + {})", x, -lowest(value.dtype()));
 }
 
-// The reference's results for every stored value of a quantized operand.
+// Whether the formulas of ops/quantized.h, or a comparison of stored numbers, do not cover it.
+bool is_defined_in_f64(const Node& node) {
+  const Element& element = node.operand(0).element();
+  if (!element.is_quantized()) return false;
+  if (const auto* op = node.as<ops::Binary>()) {
+    using enum Function;
+    constexpr std::array kInF32 = {kAdd, kSub, kMul, kMin, kMax, kPrelu};
+    return std::count(kInF32.begin(), kInF32.end(), op->function) == 0;
+  }
+  if (node.as<ops::Compare>()) return element != node.operand(1).element() || element.scale() <= 0;
+  return node.as<ops::Unary>();
+}
+
+// How many stored numbers an operand may have.
+int64_t choices(Value x) {
+  const bool is_fixed = x.constant() && x.type().elements() == 1;
+  return is_fixed ? 1 : highest(x.dtype()) - lowest(x.dtype()) + 1;
+}
+
+// A table has an axis for each operand.
+Shape table_shape(const Node& node) {
+  Shape shape;
+  for (const Value x : node.operands()) shape.push_back(choices(x));
+  return shape;
+}
+
+// The reference's results for all stored numbers.
 Operand tabulated(const Node& node, StepBuilder& step) {
-  const Value x = node.operand(0);
-  const int64_t count = highest(x.dtype()) - lowest(x.dtype()) + 1;
-  const Digest key = Digest().with(to_string(node.op())).with(to_string(x.element()));
-  return step.weights(node.result().dtype(), count, key, [&](std::byte* to) {
-    std::vector<int64_t> all(count);
-    std::iota(all.begin(), all.end(), lowest(x.dtype()));
-    const Tensor keys = Tensor::from_integers({x.element(), {count}}, all);
-    const ConstView input = keys;
-    const View output{{node.result().element(), {count}}, to};
-    node.op().reference({&input, 1}, {&output, 1});
+  const Shape shape = table_shape(node);
+  Digest key = Digest().with(to_string(node.op()));
+  for (const Value x : node.operands()) {
+    key = choices(x) == 1 ? key.with(x.constant()->digest()) : key.with(to_string(x.element()));
+  }
+  return step.weights(node.result().dtype(), shape.product(), key, [&](std::byte* to) {
+    std::vector<Tensor> axes;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      const Value x = node.operand(axis);
+      std::vector<int64_t> all(shape[axis]);
+      std::iota(all.begin(), all.end(), lowest(x.dtype()));
+      if (all.size() == 1) all = to_integers(x.constant()->load());
+      const Shape along = Dims::filled(shape.size(), 1).with(axis, shape[axis]);
+      axes.push_back(Tensor::from_integers({x.element(), along}, all));
+    }
+    const View output{{node.result().element(), shape}, to};
+    node.op().reference(std::vector<ConstView>(axes.begin(), axes.end()), {&output, 1});
   });
 }
 
-std::string unary(const Node& node, const ops::Unary& op, LaneCode& code, const std::string& x) {
-  const Value operand = node.operand(0);
-  const DType dtype = operand.dtype();
-  if (operand.element().is_quantized()) {
-    return looked_up(code, tabulated(node, code.step()), operand, x);
+std::string looked_up(const Node& node, LaneCode& code, const Names& operands) {
+  std::string index = "0";
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Value x = node.operand(i);
+    if (choices(x) > 1)
+      index = formatted("({}) * {} + {}", index, choices(x), key_of(x, operands[i]));
   }
+  return code.look_up(tabulated(node, code.step()), index);
+}
+
+std::string unary(const Node& node, const ops::Unary& op, LaneCode& code, const std::string& x) {
+  const DType dtype = node.operand(0).dtype();
   if (is_float(dtype)) {
     const std::string alpha = code.real(op.alpha), beta = code.real(op.beta);
     return formatted("FLOAT_{}({}, {}, {})", op.function, x, alpha, beta);
@@ -131,6 +172,7 @@ std::string quantize(const Node& node, LaneCode& code, const std::string& x) {
 
 std::string expression(const Node& node, LaneCode& code, const Names& operands) {
   const std::string& x = operands[0];
+  if (is_defined_in_f64(node)) return looked_up(node, code, operands);
   if (const auto* op = node.as<ops::Unary>()) return unary(node, *op, code, x);
   if (const auto* op = node.as<ops::Binary>()) return binary(node, *op, code, operands);
   if (const auto* op = node.as<ops::Compare>()) {
@@ -141,7 +183,7 @@ std::string expression(const Node& node, LaneCode& code, const Names& operands) 
   if (node.as<ops::Cast>()) return cast(node.operand(0).dtype(), node.result().dtype(), x);
   if (node.as<ops::Quantize>()) return quantize(node, code, x);
   if (node.as<ops::Lookup>()) {
-    return looked_up(code, code.step().input(node.operand(1)), node.operand(0), x);
+    return code.look_up(code.step().input(node.operand(1)), key_of(node.operand(0), x));
   }
   const auto [scale, zero] = parameters(code, node.operand(0));
   return formatted("(float)({} - {}) * {}", x, zero, scale);
@@ -170,17 +212,8 @@ bool is_elementwise(const Node& node) {
 Refusal refuse_expression(const Node& node) {
   if (node.as<ops::Select>() || node.as<ops::Lookup>()) return {};
   if (Refusal refusal = refuse_arithmetic(node)) return refusal;
-  const Element& element = node.operand(0).element();
-  if (!element.is_quantized()) return {};
-  if (const auto* op = node.as<ops::Binary>()) {
-    using enum Function;
-    constexpr std::array kInF32 = {kAdd, kSub, kMul, kMin, kMax, kPrelu};
-    if (std::count(kInF32.begin(), kInF32.end(), op->function) == 0) {
-      return formatted("a quantized {} is defined in f64", op->function);
-    }
-  }
-  if (node.as<ops::Compare>() && (element != node.operand(1).element() || element.scale() <= 0)) {
-    return "a comparison between two quantizations is defined in f64";
+  if (is_defined_in_f64(node) && table_shape(node).product() > kMaxTable) {
+    return "it is defined in f64, and its operands have too many bits for a table";
   }
   return {};
 }

@@ -1,5 +1,12 @@
 // The element-wise operators, under the names that they print as. Arguments are variables.
 
+// Activations need no correctly rounded quotient. NVIDIA's fast one is known to be within 2 ulp.
+#if HAS_PTX
+#define LOGISTIC(top, x) native_divide(top, 1.0f + exp(-(x)))
+#else
+#define LOGISTIC(top, x) (top / (1.0f + exp(-(x))))
+#endif
+
 #define FLOAT_abs(x, alpha, beta) fabs(x)
 #define FLOAT_neg(x, alpha, beta) (-x)
 #define FLOAT_sign(x, alpha, beta) (x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : x)
@@ -25,12 +32,11 @@
 #define FLOAT_asinh(x, alpha, beta) asinh(x)
 #define FLOAT_acosh(x, alpha, beta) acosh(x)
 #define FLOAT_atanh(x, alpha, beta) atanh(x)
-#define FLOAT_sigmoid(x, alpha, beta) (1.0f / (1.0f + exp(-x)))
+#define FLOAT_sigmoid(x, alpha, beta) LOGISTIC(1.0f, x)
 #define FLOAT_softplus(x, alpha, beta) ((x > 0.0f ? x : 0.0f) + log1p(exp(-fabs(x))))
-#define FLOAT_swish(x, alpha, beta) (x / (1.0f + exp(-x)))
+#define FLOAT_swish(x, alpha, beta) LOGISTIC(x, x)
 #define FLOAT_gelu(x, alpha, beta) (0.5f * x * (1.0f + erf(x * M_SQRT1_2_F)))
-#define FLOAT_gelu_tanh(x, alpha, beta) \
-  (x / (1.0f + exp(-1.5957691216f * (x + 0.044715f * x * x * x))))
+#define FLOAT_gelu_tanh(x, alpha, beta) LOGISTIC(x, 1.5957691216f * (x + 0.044715f * x * x * x))
 #define FLOAT_elu(x, alpha, beta) (x < 0.0f ? alpha * expm1(x) : x)
 #define FLOAT_leaky_relu(x, alpha, beta) (x < 0.0f ? alpha * x : x)
 #define FLOAT_hard_sigmoid(x, alpha, beta) clamped(MAD(alpha, x, beta), 0.0f, 1.0f)
