@@ -10,5 +10,6 @@ RunReport run(const Options& options);
 BenchReport bench(const Options& options);
 ProfileReport profile(const Options& options);
 InspectReport inspect(const Options& options);
+DevicesReport list_devices();
 
 }  // namespace twite::cli

@@ -45,6 +45,20 @@ std::string summary_of_blockers(const Model& model) {
                    count == 1 ? "layer is" : "layers are", operators);
 }
 
+PlacementReport placement_of(const PlanInfo& plan, const DeviceInfo& device) {
+  PlacementReport report{.device = device, .complete = plan.complete};
+  for (const StepInfo& step : plan.steps) {
+    if (is_transfer(step)) {
+      report.transfers += 1;
+      report.transferred_bytes += step.bytes;
+    } else if (step.backend != "runtime") {
+      report.steps[step.backend] += 1;
+      if (step.backend != "opencl") report.off_device.push_back(step);
+    }
+  }
+  return report;
+}
+
 // Some faults show only once the shapes are known, so a plan is made wherever they are.
 void compile(InspectReport& report, const Options& options) {
   const Model& model = report.model;
@@ -54,6 +68,7 @@ void compile(InspectReport& report, const Options& options) {
   const std::vector<Shape> shapes = input_shapes(model);
   if (!options.after_pass.empty()) report.graph = graph_after(model, shapes, options);
   PlanInfo plan = session.plan(shapes);
+  if (session.device() != nullptr) report.placement = placement_of(plan, *session.device());
   if (options.plan) report.plan = std::move(plan);
 }
 

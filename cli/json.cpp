@@ -67,13 +67,42 @@ Json describe_step(const StepInfo& step) {
           {"kernel", step.kernel},
           {"output", describe_type(step.output)},
           {"multiply_adds", step.multiply_adds},
-          {"bytes", step.bytes}};
+          {"bytes", step.bytes},
+          {"reason", step.reason.empty() ? Json() : Json(step.reason)}};
+}
+
+Json describe_device(const DeviceInfo& device) {
+  return {{"name", device.name},
+          {"kind", to_string(device.kind)},
+          {"vendor", device.vendor},
+          {"platform", device.platform},
+          {"version", device.version},
+          {"driver", device.driver},
+          {"compute_units", device.compute_units},
+          {"memory_bytes", device.memory_bytes}};
+}
+
+Json describe_placement(const PlacementReport& placement) {
+  return {{"device", describe_device(placement.device)},
+          {"steps", placement.steps},
+          {"transfers", placement.transfers},
+          {"transferred_bytes", placement.transferred_bytes},
+          {"off_device", array_of(placement.off_device, describe_step)},
+          {"complete", placement.complete}};
+}
+
+Json in_milliseconds(const Statistics& statistics) {
+  Json json;
+  for (const auto& [statistic, seconds] : statistics) json[statistic] = seconds * 1e3;
+  return json;
 }
 
 Json describe_profiled(const ProfiledStep& step) {
-  return merged(describe_step(step), {{"ms", step.seconds * 1e3},
-                                      {"limit", step.limit},
-                                      {"share_of_limit", step.least_seconds / step.seconds}});
+  const bool is_rated = !step.limit.empty();
+  return merged(describe_step(step),
+                {{"ms", step.seconds * 1e3},
+                 {"limit", is_rated ? Json(step.limit) : Json()},
+                 {"share_of_limit", is_rated ? Json(step.least_seconds / step.seconds) : Json()}});
 }
 
 Json describe_limits(const Limits& limits) {
@@ -88,10 +117,19 @@ Json describe_setting(const Setting& setting) {
   return {{"model", setting.model},
           {"instruction_set", setting.instruction_set},
           {"threads", setting.threads},
-          {"runs", setting.runs}};
+          {"runs", setting.runs},
+          {"device", setting.device ? describe_device(*setting.device) : Json()}};
 }
 
 }  // namespace
+
+void print_json(const DevicesReport& report) {
+  print({{"devices", array_of(report.devices, [](const ListedDevice& device) {
+            return merged(describe_device(device),
+                          {{"features", device.features},
+                           {"error", device.failure ? Json(*device.failure) : Json()}});
+          })}});
+}
 
 void print_json(const RunReport& report) {
   Json json;
@@ -118,8 +156,12 @@ void print_json(const BenchReport& report) {
                      {"bytes_written", cache->bytes_written}};
   }
   json["first_run_ms"] = report.first_run_seconds * 1e3;
-  for (const auto& [statistic, seconds] : report.latency_seconds) {
-    json["latency_ms"][statistic] = seconds * 1e3;
+  json["latency_ms"] = in_milliseconds(report.latency_seconds);
+  if (report.setting.device) {
+    json["context_ms"] = report.context_seconds * 1e3;
+    json["first_result_ms"] = (report.load_seconds + report.first_run_seconds) * 1e3;
+    json["device_latency_ms"] = in_milliseconds(report.device_seconds);
+    json["device_bytes"] = report.device_bytes;
   }
   json["arena_bytes"] = report.arena_bytes;
   json["peak_resident_bytes"] = report.peak_resident_bytes;
@@ -129,7 +171,7 @@ void print_json(const BenchReport& report) {
 void print_json(const ProfileReport& report) {
   Json json = describe_setting(report.setting);
   json["total_ms"] = report.total.seconds * 1e3;
-  json["limits"] = describe_limits(report.limits);
+  json["limits"] = report.limits ? describe_limits(*report.limits) : Json();
   json["steps"] = array_of(report.steps, describe_profiled);
   print(json);
 }
@@ -154,7 +196,8 @@ std::string trace_of(const ProfileReport& report) {
                       {"args", describe_profiled(step)}});
     start += nanoseconds + 1;
   }
-  const Json about = merged(describe_setting(report.setting), describe_limits(report.limits));
+  Json about = describe_setting(report.setting);
+  if (report.limits) about.update(describe_limits(*report.limits));
   return text_of({{"traceEvents", events}, {"otherData", about}}) + "\n";
 }
 
@@ -174,11 +217,13 @@ void print_json(const InspectReport& report) {
     return merged(describe_layer(blocker.layer), {{"reason", blocker.reason}});
   });
   json["error"] = report.failure ? Json(*report.failure) : Json();
+  if (report.placement) json["placement"] = describe_placement(*report.placement);
   if (report.graph) json["graph"] = *report.graph;
   if (report.plan) {
     json["plan"] = {{"steps", array_of(report.plan->steps, describe_step)},
                     {"arena_bytes", report.plan->arena_bytes},
                     {"peak_live_bytes", report.plan->peak_live_bytes},
+                    {"device_bytes", report.plan->device_bytes},
                     {"complete", report.plan->complete}};
   }
   print(json);

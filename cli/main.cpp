@@ -30,6 +30,22 @@ void add_shape(LoadOptions& options, const std::string& argument) {
   options.shapes[argument.substr(0, equals)] = shape;
 }
 
+Pin parse_pin(const std::string& argument) {
+  const size_t equals = argument.rfind('=');
+  require(equals != std::string::npos, "expected the form LAYERS=BACKEND, not {}",
+          in_quotes(argument));
+  return {argument.substr(0, equals), parse_backend(argument.substr(equals + 1))};
+}
+
+double parse_number(const std::string& text) {
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [next, error] = std::from_chars(text.data(), end, number);
+  require(error == std::errc() && next == end && std::isfinite(number), "{} is not a number",
+          in_quotes(text));
+  return number;
+}
+
 // An option that takes one value each time, and whose refusal of it counts as wrong usage.
 CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& value,
                         const std::string& help, std::function<void(const std::string&)> parse) {
@@ -52,13 +68,7 @@ void add_count(CLI::App& command, const std::string& name, int& count, int most,
 void add_numbers(CLI::App& command, const std::string& name, const std::string& value,
                  std::vector<double>& numbers, const std::string& help) {
   add_parsed(command, name, value, help,
-             [&numbers](const std::string& text) {
-               numbers.push_back(0);
-               const char* end = text.data() + text.size();
-               const auto [next, error] = std::from_chars(text.data(), end, numbers.back());
-               require(error == std::errc() && next == end && std::isfinite(numbers.back()),
-                       "{} is not a number", in_quotes(text));
-             })
+             [&numbers](const std::string& text) { numbers.push_back(parse_number(text)); })
       ->delimiter(',')
       ->take_all()
       ->group("Pictures");
@@ -71,6 +81,25 @@ void require_among(const std::vector<std::string>& names, const std::string& nam
     choices += (choices.empty() ? "" : ", ") + choice;
   }
   fail("{} is not one of {}", in_quotes(name), choices);
+}
+
+void add_device_options(CLI::App& command, SessionOptions& session) {
+  const std::string group = "GPUs";
+  command.add_option("--device", session.device, "Its number or part of its name in twite devices")
+      ->type_name("NAME")
+      ->group(group);
+  command.add_flag("--strict", session.strict, "Fail if a layer falls back to the CPU")
+      ->group(group);
+  add_parsed(command, "--pin", "LAYERS=BACKEND", "Place layers, by name or operator; * is any text",
+             [&](const std::string& text) { session.pins.push_back(parse_pin(text)); })
+      ->take_all()
+      ->group(group);
+  add_parsed(command, "--tune", "SECONDS", "Spend this long timing other tiles on the device",
+             [&](const std::string& text) {
+               session.tune_seconds = parse_number(text);
+               require(session.tune_seconds >= 0, "--tune cannot be negative");
+             })
+      ->group(group);
 }
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, Options& options) {
@@ -99,6 +128,7 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Options
   command.add_option("--cache", session.cache, "Keep graphs and weights here for the next load")
       ->type_name("DIR");
   command.add_flag("--json", options.json, "Print the result as JSON");
+  add_device_options(command, session);
   return command;
 }
 
@@ -149,6 +179,9 @@ void define_commands(CLI::App& app, Options& options) {
                options.after_pass = text;
              });
   inspect.add_flag("--plan", options.plan, "Print the kernel calls and the memory that they need");
+
+  app.add_subcommand("devices", "List the OpenCL devices")
+      ->add_flag("--json", options.json, "Print the result as JSON");
 }
 
 void execute(const std::string& command, const Options& options) {
@@ -159,6 +192,7 @@ void execute(const std::string& command, const Options& options) {
   if (command == "run") return print(run(options));
   if (command == "bench") return print(bench(options));
   if (command == "profile") return print(profile(options));
+  if (command == "devices") return print(list_devices());
   const InspectReport report = inspect(options);
   print(report);
   if (report.failure) throw Error(*report.failure);

@@ -8,6 +8,7 @@
 #include "files/file.h"
 #include "inputs.h"
 #include "load.h"
+#include "twite/opencl.h"
 
 namespace twite::cli {
 namespace {
@@ -37,10 +38,11 @@ Setting warm_up(Session& session, const Feed& feed, const Options& options) {
       options.runs > 0 ? options.runs : static_cast<int>(std::clamp(1 / fastest, 5., 1e4));
   const bool on_reference = options.session.backend == BackendKind::kReference;
   return {options.model, on_reference ? "reference" : std::string(session.instruction_set()),
-          session.threads(), runs};
+          session.threads(), runs,
+          session.device() != nullptr ? std::optional(*session.device()) : std::nullopt};
 }
 
-std::vector<std::pair<std::string, double>> statistics_of(std::vector<double> times) {
+Statistics statistics_of(std::vector<double> times) {
   std::sort(times.begin(), times.end());
   const auto percentile = [&](size_t percent) {  // By nearest rank.
     return times[(times.size() * percent + 99) / 100 - 1];
@@ -61,6 +63,8 @@ size_t peak_resident_bytes() {
   return kibibytes * 1024;
 }
 
+bool is_on_cpu(const StepInfo& step) { return step.backend != "opencl" && !is_transfer(step); }
+
 ProfiledStep against(const Limits& limits, const StepInfo& step) {
   const double arithmetic = limits.arithmetic_seconds(step.multiply_adds, step.factors);
   const double memory = limits.memory_seconds(step.bytes);
@@ -73,12 +77,16 @@ void add_step(KernelTotal& total, const ProfiledStep& step) {
   total.multiply_adds += step.multiply_adds;
   total.bytes += step.bytes;
   total.least_seconds += step.least_seconds;
+  total.is_rated = total.is_rated && !step.limit.empty();
 }
 
 }  // namespace
 
 BenchReport bench(const Options& options) {
   BenchReport report;
+  const Stopwatch opening;
+  open_device(options.session);
+  report.context_seconds = opening.seconds();
   const Stopwatch loading;
   Session session(zip::load_model(options.model, options.load), options.session);
   report.load_seconds = loading.seconds();
@@ -89,12 +97,18 @@ BenchReport bench(const Options& options) {
   report.setting = warm_up(session, feed, options);
   std::vector<double> times(report.setting.runs);
   for (double& seconds : times) seconds = time_run(session, feed);
-  report.latency_seconds = statistics_of(std::move(times));
+  report.latency_seconds = statistics_of(times);
+  if (session.device() != nullptr) {
+    for (double& seconds : times) seconds = session.time_on_device(feed.views());
+    report.device_seconds = statistics_of(times);
+  }
   report.peak_resident_bytes = peak_resident_bytes();
 
   std::vector<Shape> shapes;
   for (const ConstView& input : feed.views()) shapes.push_back(input.shape());
-  report.arena_bytes = session.plan(shapes).arena_bytes;
+  const PlanInfo plan = session.plan(shapes);
+  report.arena_bytes = plan.arena_bytes;
+  report.device_bytes = plan.device_bytes;
   return report;
 }
 
@@ -104,8 +118,13 @@ ProfileReport profile(const Options& options) {
   session.run(feed.views());
   ProfileReport report{.setting = warm_up(session, feed, options), .total = {"total"}};
   const PlanInfo plan = session.profile(feed.views(), report.setting.runs);
-  report.limits = session.measure_limits();
-  for (const StepInfo& step : plan.steps) report.steps.push_back(against(report.limits, step));
+  if (session.device() == nullptr || std::any_of(plan.steps.begin(), plan.steps.end(), is_on_cpu)) {
+    report.limits = session.measure_limits();
+  }
+  for (const StepInfo& step : plan.steps) {
+    report.steps.push_back(report.limits && is_on_cpu(step) ? against(*report.limits, step)
+                                                            : ProfiledStep{step});
+  }
 
   std::map<std::string, KernelTotal> kernels;
   for (const ProfiledStep& step : report.steps) {

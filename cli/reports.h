@@ -1,6 +1,7 @@
 // What each command finds, and the two ways of printing it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,22 +37,28 @@ struct Setting {
   std::string instruction_set;
   int threads = 0;
   int runs = 0;
+  std::optional<DeviceInfo> device;
 };
+
+using Statistics = std::vector<std::pair<std::string, double>>;  // By name: min, p50, ...
 
 struct BenchReport {
   Setting setting;
+  double context_seconds = 0;  // To open the device, which the load then finds ready.
   double load_seconds = 0;
   double first_run_seconds = 0;
   std::optional<CacheInfo> cache;
-  std::vector<std::pair<std::string, double>> latency_seconds;  // By statistic: min, p50, ...
+  Statistics latency_seconds;
+  Statistics device_seconds;  // With the inputs and outputs on the device, if there is one.
   size_t arena_bytes = 0;
+  size_t device_bytes = 0;
   size_t peak_resident_bytes = 0;
 };
 
 // A step, and the least time that the limit which binds it allows.
 struct ProfiledStep : StepInfo {
   double least_seconds = 0;
-  std::string_view limit;  // "arithmetic" or "memory".
+  std::string_view limit;  // "arithmetic" or "memory"; empty unless the CPU runs it.
 };
 
 struct KernelTotal {
@@ -61,28 +68,55 @@ struct KernelTotal {
   int64_t multiply_adds = 0;
   int64_t bytes = 0;
   double least_seconds = 0;
+  bool is_rated = true;  // Each of its steps has a limit.
 };
 
 struct ProfileReport {
   Setting setting;
-  Limits limits;
+  std::optional<Limits> limits;  // The CPU's, if it runs any step.
   std::vector<ProfiledStep> steps;
   std::vector<KernelTotal> kernels;  // The slowest first.
   KernelTotal total;
 };
 
+// Where the steps of a plan run.
+struct PlacementReport {
+  DeviceInfo device;
+  std::map<std::string, int> steps;  // By back end.
+  int transfers = 0;
+  int64_t transferred_bytes = 0;
+  std::vector<StepInfo> off_device;
+  bool complete = true;
+};
+
 struct InspectReport {
   Model model;
+  std::optional<PlacementReport> placement;
   std::optional<std::string> graph;
   std::optional<PlanInfo> plan;
   std::optional<std::string> failure;  // Why the model cannot run.
 };
 
+struct ListedDevice : DeviceInfo {
+  std::vector<std::string> features;
+  std::optional<std::string> failure;  // Why it cannot be opened.
+};
+
+struct DevicesReport {
+  std::vector<ListedDevice> devices;
+};
+
+inline bool is_transfer(const StepInfo& step) {
+  return step.backend == "runtime" && (step.kernel == "upload" || step.kernel == "download");
+}
+
+void print_text(const DevicesReport& report);
 void print_text(const RunReport& report);
 void print_text(const BenchReport& report);
 void print_text(const ProfileReport& report);
 void print_text(const InspectReport& report);
 
+void print_json(const DevicesReport& report);
 void print_json(const RunReport& report);
 void print_json(const BenchReport& report);
 void print_json(const ProfileReport& report);

@@ -32,6 +32,7 @@ void print_setting(const Setting& setting) {
   print_line(formatted("{}: {}, {} thread{}, {} run{}", printable(setting.model),
                        setting.instruction_set, setting.threads, setting.threads == 1 ? "" : "s",
                        setting.runs, setting.runs == 1 ? "" : "s"));
+  if (setting.device) print_line("on " + printable(setting.device->name));
 }
 
 void print_section(std::string_view title, const Table& table) {
@@ -76,21 +77,61 @@ Table limits_table(const Limits& limits) {
   return table;
 }
 
+void print_placement(const PlacementReport& placement) {
+  Table totals("rl");
+  for (const auto& [backend, steps] : placement.steps) {
+    totals.add({std::to_string(steps), formatted("step{} on {}", steps == 1 ? "" : "s", backend)});
+  }
+  totals.add(
+      {std::to_string(placement.transfers),
+       formatted("transfers, of {}", byte_size(static_cast<size_t>(placement.transferred_bytes)))});
+  print_section("placement for " + printable(placement.device.name), totals);
+  if (!placement.complete) print_line("  the rest is placed when the data gives its sizes");
+
+  std::map<std::string, Table> reasons;
+  for (const StepInfo& step : placement.off_device) {
+    reasons.try_emplace(step.reason, "lll")
+        .first->second.add({step.backend, printable(step.operators), layer_names(step)});
+  }
+  for (const auto& [reason, steps] : reasons) print_section("not on the device: " + reason, steps);
+}
+
 void print_plan(const PlanInfo& plan) {
-  Table table("rlllrl");
-  table.add({"#", "operators", "kernel", "output", "MACs", "layer"});
+  Table table("rllllrl");
+  table.add({"#", "operators", "back end", "kernel", "output", "MACs", "layer"});
   for (int index = 0; const StepInfo& step : plan.steps) {
-    table.add({std::to_string(index++), printable(step.operators), step.kernel, brief(step.output),
-               step.multiply_adds > 0 ? std::to_string(step.multiply_adds) : "",
+    table.add({std::to_string(index++), printable(step.operators), step.backend, step.kernel,
+               brief(step.output), step.multiply_adds > 0 ? std::to_string(step.multiply_adds) : "",
                layer_names(step)});
   }
   print_section("plan", table);
   print_line(formatted("  arena {}; at most {} is alive at once", byte_size(plan.arena_bytes),
                        byte_size(plan.peak_live_bytes)));
+  if (plan.device_bytes > 0) print_line("  arena on the device " + byte_size(plan.device_bytes));
   if (!plan.complete) print_line("  the rest is planned when the data gives its sizes");
 }
 
 }  // namespace
+
+void print_text(const DevicesReport& report) {
+  if (report.devices.empty()) return print_line("There is no OpenCL device, or no driver for one.");
+  for (int index = 0; const ListedDevice& device : report.devices) {
+    std::string features;
+    for (const std::string& name : device.features)
+      features += (features.empty() ? "" : ", ") + name;
+    Table table("ll");
+    table.add(
+        {"kind", formatted("{}, {} compute units, {}", to_string(device.kind), device.compute_units,
+                           byte_size(static_cast<size_t>(
+                               std::min<uint64_t>(device.memory_bytes, SIZE_MAX))))});
+    table.add({"platform", printable(device.platform)});
+    table.add({"driver", printable(formatted("{} ({})", device.driver, device.version))});
+    table.add({"features", features.empty() ? "none beyond OpenCL 1.2" : features});
+    if (device.failure) table.add({"error", printable(*device.failure)});
+    print_line(formatted("{}  {}", index++, printable(device.name)));
+    table.print("   ");
+  }
+}
 
 void print_text(const RunReport& report) {
   Table classes("rrl");
@@ -116,44 +157,55 @@ void print_text(const RunReport& report) {
 void print_text(const BenchReport& report) {
   print_setting(report.setting);
   Table table("lr");
+  if (report.setting.device) table.add({"open the device", duration(report.context_seconds)});
   table.add({"load", duration(report.load_seconds)});
   if (report.cache) table.add({"cache", report.cache->hit ? "hit" : "miss"});
   table.add({"first run", duration(report.first_run_seconds)});
+  if (report.setting.device) {
+    table.add(
+        {"open device to first result", duration(report.load_seconds + report.first_run_seconds)});
+  }
   for (const auto& [statistic, seconds] : report.latency_seconds) {
     table.add({"latency " + statistic, duration(seconds)});
   }
+  for (const auto& [statistic, seconds] : report.device_seconds) {
+    table.add({"data on the device " + statistic, duration(seconds)});
+  }
   table.add({"arena", byte_size(report.arena_bytes)});
+  if (report.setting.device) table.add({"arena on the device", byte_size(report.device_bytes)});
   table.add({"peak memory", byte_size(report.peak_resident_bytes)});
   table.print("  ");
 }
 
 void print_text(const ProfileReport& report) {
   // The columns that steps and kernels have in common, and then the rest.
-  const auto row = [&](std::string first, const auto& work, std::vector<std::string> rest) {
-    rest.insert(
-        rest.begin(),
-        {std::move(first), fixed(work.seconds * 1e6, 1),
-         percent(work.seconds, report.total.seconds, 1), rate(work.multiply_adds, work.seconds),
-         rate(work.bytes, work.seconds), percent(work.least_seconds, work.seconds, 0)});
+  const auto row = [&](std::string first, const auto& work, bool is_rated,
+                       std::vector<std::string> rest) {
+    rest.insert(rest.begin(),
+                {std::move(first), fixed(work.seconds * 1e6, 1),
+                 percent(work.seconds, report.total.seconds, 1),
+                 rate(work.multiply_adds, work.seconds), rate(work.bytes, work.seconds),
+                 is_rated ? percent(work.least_seconds, work.seconds, 0) : ""});
     return rest;
   };
   Table steps("rrrrrrlllll");
   steps.add({"#", "us", "share", "GMAC/s", "GB/s", "of limit", "", "kernel", "operators", "output",
              "layer"});
   for (int index = 0; const ProfiledStep& step : report.steps) {
-    steps.add(row(std::to_string(index++), step,
+    steps.add(row(std::to_string(index++), step, !step.limit.empty(),
                   {std::string(step.limit), step.kernel, printable(step.operators),
                    brief(step.output), layer_names(step)}));
   }
   Table kernels("rrrrrrl");
   kernels.add({"steps", "us", "share", "GMAC/s", "GB/s", "of limit", "kernel"});
   for (const KernelTotal& kernel : report.kernels) {
-    kernels.add(row(std::to_string(kernel.steps), kernel, {kernel.kernel}));
+    kernels.add(row(std::to_string(kernel.steps), kernel, kernel.is_rated, {kernel.kernel}));
   }
-  kernels.add(row(std::to_string(report.total.steps), report.total, {report.total.kernel}));
+  kernels.add(row(std::to_string(report.total.steps), report.total, report.total.is_rated,
+                  {report.total.kernel}));
 
   print_setting(report.setting);
-  print_section("limits", limits_table(report.limits));
+  if (report.limits) print_section("limits", limits_table(*report.limits));
   print_section("by step", steps);
   print_section("by kernel", kernels);
 }
@@ -180,6 +232,7 @@ void print_text(const InspectReport& report) {
     blockers.add({formatted("{}: {}", layer, reason)});
   }
   if (!model.blockers.empty()) print_section("blockers", blockers);
+  if (report.placement) print_placement(*report.placement);
   if (report.graph) print_line("\n" + *report.graph);
   if (report.plan) print_plan(*report.plan);
 }

@@ -9,6 +9,7 @@
 
 #include "arrays.h"
 #include "load.h"
+#include "twite/opencl.h"
 #include "twite/registry.h"
 #include "twite/session.h"
 
@@ -72,6 +73,7 @@ nb::dict describe_step(const StepInfo& step) {
   fields["multiply_adds"] = step.multiply_adds;
   fields["bytes"] = step.bytes;
   fields["seconds"] = step.seconds;
+  fields["reason"] = step.reason.empty() ? nb::none() : to_str(step.reason);
   return fields;
 }
 
@@ -80,8 +82,30 @@ nb::dict describe_plan(const PlanInfo& plan) {
   fields["steps"] = to_tuple(plan.steps, describe_step);
   fields["arena_bytes"] = plan.arena_bytes;
   fields["peak_live_bytes"] = plan.peak_live_bytes;
+  fields["device_bytes"] = plan.device_bytes;
   fields["complete"] = plan.complete;
   return fields;
+}
+
+nb::dict describe_device(const DeviceInfo& device) {
+  nb::dict fields;
+  fields["name"] = to_str(device.name);
+  fields["kind"] = to_str(to_string(device.kind));
+  fields["vendor"] = to_str(device.vendor);
+  fields["platform"] = to_str(device.platform);
+  fields["version"] = to_str(device.version);
+  fields["driver"] = to_str(device.driver);
+  fields["compute_units"] = device.compute_units;
+  fields["memory_bytes"] = device.memory_bytes;
+  return fields;
+}
+
+std::vector<Pin> to_pins(const nb::dict& backends) {
+  std::vector<Pin> pins;
+  for (const auto& [layers, backend] : backends) {
+    pins.push_back({from_str(layers), parse_backend(from_str(backend))});
+  }
+  return pins;
 }
 
 LoadOptions load_options(const nb::dict& shapes, const nb::str& signature) {
@@ -190,6 +214,11 @@ class SharedSession {
     return describe_plan(in_turn([&] { return session_.profile(feed.views(), runs); }));
   }
 
+  double time_on_device(nb::handle inputs) {
+    const Feed feed(session_.model(), inputs);
+    return in_turn([&] { return session_.time_on_device(feed.views()); });
+  }
+
  private:
   template <class Work>
   std::invoke_result_t<Work> in_turn(Work work) {
@@ -244,12 +273,17 @@ void define_session(nb::module_& scope) {
   using Self = SharedSession;
   const auto create = [](Self* self, const Model& model, std::string_view backend, int threads,
                          std::string_view precision, std::vector<std::string> disabled_rules,
-                         const nb::bytes& cache) {
+                         const nb::bytes& cache, const nb::str& device, bool strict,
+                         const nb::dict& pins, double tune_seconds) {
     const SessionOptions options{.backend = parse_backend(backend),
                                  .threads = threads,
                                  .precision = parse_precision(precision),
                                  .disabled_rules = std::move(disabled_rules),
-                                 .cache = {cache.c_str(), cache.size()}};
+                                 .cache = {cache.c_str(), cache.size()},
+                                 .device = from_str(device),
+                                 .strict = strict,
+                                 .pins = to_pins(pins),
+                                 .tune_seconds = tune_seconds};
     const nb::gil_scoped_release release;
     new (self) Self(Session(model, options));
   };
@@ -259,6 +293,11 @@ void define_session(nb::module_& scope) {
       .def("outputs",
            [](Self& self) { return to_tuple(self.session().outputs(), describe_tensor); })
       .def("threads", [](Self& self) { return self.session().threads(); })
+      .def("device",
+           [](Self& self) {
+             const DeviceInfo* device = self.session().device();
+             return device != nullptr ? nb::object(describe_device(*device)) : nb::none();
+           })
       .def("cache_info",
            [](Self& self) {
              const CacheInfo info = self.session().cache_info();
@@ -268,7 +307,8 @@ void define_session(nb::module_& scope) {
       .def("reset", &Self::reset)
       .def("clone", [](Self& self) { return self.clone().release(); })
       .def("plan", &Self::plan)
-      .def("profile", &Self::profile);
+      .def("profile", &Self::profile)
+      .def("time_on_device", &Self::time_on_device);
 }
 
 }  // namespace
@@ -287,6 +327,8 @@ NB_MODULE(_core, scope) {
       "The operators of \"onnx\" or \"tflite\" that Twite reads, or those that \"circle\" adds.");
   scope.def("version", &version);
   scope.def("instruction_set", &instruction_set);
+  scope.def("devices", [] { return to_tuple(devices(), describe_device); });
+  scope.def("device_features", &device_features, nb::call_guard<nb::gil_scoped_release>());
   define_model(scope);
   define_session(scope);
 }

@@ -3,6 +3,7 @@
 
 #include "twite/algebra.h"
 #include "twite/limits.h"
+#include "twite/opencl.h"
 #include "twite/ops.h"
 #include "twite/package.h"
 #include "twite/passes.h"

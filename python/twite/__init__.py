@@ -2,12 +2,14 @@
 
 from twite._core import Error, Unsupported, built_in_operators, instruction_set
 from twite._core import version as _version
+from twite._devices import Device, device_features, devices
 from twite._info import CacheInfo, Plan, Quantization, Step, TensorInfo
 from twite._session import Session
 
 __version__ = _version()
 __all__ = [
     "CacheInfo",
+    "Device",
     "Error",
     "Plan",
     "Quantization",
@@ -16,5 +18,7 @@ __all__ = [
     "TensorInfo",
     "Unsupported",
     "built_in_operators",
+    "device_features",
+    "devices",
     "instruction_set",
 ]

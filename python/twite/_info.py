@@ -71,6 +71,7 @@ class Step:
     multiply_adds: int
     bytes: int  # Of its operands and results.
     seconds: float  # The median from Session.profile; zero from Session.plan.
+    reason: str | None = None  # Why it is not on the session's device, if that has one.
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Plan:
     arena_bytes: int
     peak_live_bytes: int  # The largest set of tensors alive at once: the arena's floor.
     complete: bool  # False if the rest is planned only when data gives its sizes.
+    device_bytes: int = 0  # The arena on the device.
 
 
 def to_tensor_info(fields: dict[str, Any]) -> TensorInfo:

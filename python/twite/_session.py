@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from twite import _core
+from twite._devices import Device
 from twite._info import CacheInfo, Plan, TensorInfo, to_plan, to_tensor_info
 
 Inputs = list[Any] | tuple[Any, ...] | dict[str, Any]
@@ -26,6 +27,10 @@ class Session:
         signature: The entry point, in a file that has several; by default, its first graph.
         disabled_rules: The names of rewrite rules or passes to leave out, or "all".
         cache: A folder, made if need be, that keeps graphs and packed weights for the next load.
+        device: A position in `devices()`, or a part of a name. By default, the first.
+        strict: Whether it is an error if a layer falls back from the device to the CPU.
+        pins: Back ends by layer name or operator, where * is any text. The last match counts.
+        tune_seconds: How long each plan may spend timing other tiles on the device.
     """
 
     def __init__(
@@ -39,6 +44,10 @@ class Session:
         signature: str | None = None,
         disabled_rules: str | Iterable[str] = (),
         cache: str | os.PathLike[str] | None = None,
+        device: int | str | None = None,
+        strict: bool = False,
+        pins: Mapping[str, str] | None = None,
+        tune_seconds: float = 0,
     ) -> None:
         sizes = {name: _sizes(shape) for name, shape in (shapes or {}).items()}
         if isinstance(model, bytes | bytearray | memoryview):
@@ -47,7 +56,16 @@ class Session:
             loaded = _core.load_file(os.fsencode(model), sizes, signature or "")
         rules = [disabled_rules] if isinstance(disabled_rules, str) else list(disabled_rules)
         self._native = _core.Session(
-            loaded, backend, threads or 0, precision, rules, os.fsencode(cache or "")
+            loaded,
+            backend,
+            threads or 0,
+            precision,
+            rules,
+            os.fsencode(cache or ""),
+            "" if device is None else str(device),
+            strict,
+            dict(pins or {}),
+            tune_seconds,
         )
 
     @cached_property
@@ -64,6 +82,12 @@ class Session:
     def threads(self) -> int:
         """The number of threads that a run may use."""
         return self._native.threads()
+
+    @property
+    def device(self) -> Device | None:
+        """The OpenCL device that this session may use."""
+        fields = self._native.device()
+        return Device(**fields) if fields else None
 
     @property
     def cache_info(self) -> CacheInfo:
@@ -94,6 +118,10 @@ class Session:
     def profile(self, inputs: Inputs, runs: int = 20) -> Plan:
         """The steps that these inputs take, each with its median time over `runs`."""
         return to_plan(self._native.profile(inputs, runs))
+
+    def time_on_device(self, inputs: Inputs) -> float:
+        """Runs once, and gives the seconds without the copies of inputs and outputs."""
+        return self._native.time_on_device(inputs)
 
 
 def _sizes(shape: Sequence[int]) -> list[int]:

@@ -49,6 +49,13 @@ Value root_of(Value value) {
 
 std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends,
                                     Lowering& lowering) {
+  std::vector<const Node*> device_nodes;
+  for (const Node& node : graph.nodes()) {
+    if (lowering.on_device.contains(&node) && !has_nothing_to_do(node))
+      device_nodes.push_back(&node);
+  }
+  if (!device_nodes.empty()) backends.device->tune(device_nodes, lowering);
+
   std::vector<AssignedStep> steps;
   std::unordered_map<const Node*, AssignedStep> waiting;  // By their last nodes.
   for (const Node& node : graph.nodes()) {

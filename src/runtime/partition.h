@@ -6,12 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/backend.h"
+#include "backends/opencl/backend.h"
 
 namespace twite {
 
 struct Backends {
-  std::unique_ptr<Backend> device;  // May be null.
+  std::unique_ptr<DeviceBackend> device;  // May be null.
   // In order of preference. The last is the reference, which takes whatever the others decline.
   std::vector<std::unique_ptr<Backend>> host;
 

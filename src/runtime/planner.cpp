@@ -20,11 +20,6 @@ constexpr size_t kMaxEntries = 256;
 constexpr size_t kMaxCacheBytes = size_t{32} << 20U;
 constexpr size_t kBytesPerNode = 2048;
 
-std::shared_ptr<opencl::Context> open_device(const SessionOptions& options) {
-  if (options.backend != BackendKind::kOpenCl) return nullptr;
-  return opencl::Context::shared(opencl::choose_device(options.device));
-}
-
 }  // namespace
 
 Digest StageRequest::digest() const {
@@ -47,12 +42,13 @@ Planner::Planner(const Model& model, const SessionOptions& options)
     : threads_(options.threads == 0 ? usable_cores(allowed_processors()) : options.threads),
       isa_(options.precision == Precision::kBF16 ? allowing_bf16(best_isa()) : best_isa()),
       optimize_{options.disabled_rules},
-      device_(open_device(options)),
+      device_(context_for(options)),
       store_(
           open_cache(model, options, threads_, device_ ? device_->device().identity() : Digest())),
       weights_(store_.get()) {
   require(threads_ >= 1 && threads_ <= kMaxThreads, "threads must be from 1 to {}, not {}",
           kMaxThreads, threads_);
+  require(options.tune_seconds >= 0, "the time for tuning cannot be {}", options.tune_seconds);
   if (device_) backends_.device = make_opencl_backend(device_, options, store_.get());
   if (options.backend != BackendKind::kReference) backends_.host.push_back(make_cpu_backend(isa_));
   backends_.host.push_back(make_reference_backend());

@@ -1,9 +1,12 @@
 #include "backends/opencl/backend.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "backends/opencl/halves.h"
 #include "backends/opencl/operators.h"
+#include "backends/opencl/tuner.h"
+#include "twite/opencl.h"
 
 namespace twite {
 namespace opencl {
@@ -12,10 +15,13 @@ namespace {
 // Kernels index with ints, and may step a tile past the end before they check.
 constexpr int64_t kMaxElements = int64_t{1} << 30;
 
-class OpenClBackend final : public Backend {
+class OpenClBackend final : public DeviceBackend {
  public:
   OpenClBackend(std::shared_ptr<Context> context, const SessionOptions& options, Store* store)
-      : target_(std::move(context), store), precision_(options.precision) {}
+      : target_(std::move(context), store),
+        precision_(options.precision),
+        tuner_(target_),
+        tune_seconds_(options.tune_seconds) {}
 
   std::string_view name() const override { return "opencl"; }
 
@@ -36,11 +42,15 @@ class OpenClBackend final : public Backend {
     return found->refuse(node);
   }
 
+  void tune(std::span<const Node* const> nodes, const Lowering& lowering) const override {
+    if (tune_seconds_ > 0) tuner_.tune(nodes, lowering, tune_seconds_);
+  }
+
   Step configure(const Node& node, Lowering& lowering) const override {
     const char* variant = std::getenv("TWITE_OPENCL_VARIANT");
-    StepBuilder step(
-        node, lowering, target_,
-        variant == nullptr ? 0 : static_cast<uint16_t>(std::strtol(variant, nullptr, 10)));
+    StepBuilder step(node, lowering, target_,
+                     variant == nullptr ? tuner_.variant(node, lowering)
+                                        : static_cast<uint16_t>(std::strtol(variant, nullptr, 10)));
     find_operator(node)->configure(step);
     return step.finish();
   }
@@ -50,13 +60,38 @@ class OpenClBackend final : public Backend {
  private:
   mutable Target target_;
   Precision precision_;
+  mutable Tuner tuner_;
+  double tune_seconds_;
 };
 
 }  // namespace
 }  // namespace opencl
 
-std::unique_ptr<Backend> make_opencl_backend(std::shared_ptr<opencl::Context> context,
-                                             const SessionOptions& options, Store* store) {
+std::shared_ptr<opencl::Context> context_for(const SessionOptions& options) {
+  const bool is_pinned = std::any_of(options.pins.begin(), options.pins.end(), [](const Pin& pin) {
+    return pin.backend == BackendKind::kOpenCl;
+  });
+  if (options.backend != BackendKind::kOpenCl && !is_pinned) {
+    if (options.backend != BackendKind::kAuto) return nullptr;
+    const std::vector<DeviceInfo> found = devices();
+    if (found.empty() || (options.device.empty() && found[0].kind == DeviceKind::kCpu))
+      return nullptr;
+  }
+  return opencl::Context::shared(opencl::choose_device(options.device));
+}
+
+const DeviceInfo* open_device(const SessionOptions& options) {
+  const std::shared_ptr<opencl::Context> context = context_for(options);
+  return context ? &context->device() : nullptr;  // Contexts last as long as the process.
+}
+
+std::vector<std::string> device_features(const std::string& device) {
+  const opencl::Target target(opencl::Context::shared(opencl::choose_device(device)), nullptr);
+  return target.features().names();
+}
+
+std::unique_ptr<DeviceBackend> make_opencl_backend(std::shared_ptr<opencl::Context> context,
+                                                   const SessionOptions& options, Store* store) {
   return std::make_unique<opencl::OpenClBackend>(std::move(context), options, store);
 }
 

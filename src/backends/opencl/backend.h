@@ -9,8 +9,17 @@
 
 namespace twite {
 
+class DeviceBackend : public Backend {
+ public:
+  // Times the variants of the steps that will compute `nodes`, if the options ask for it.
+  virtual void tune(std::span<const Node* const> nodes, const Lowering& lowering) const = 0;
+};
+
+// The context of the device that these options choose, or null if they need none.
+std::shared_ptr<opencl::Context> context_for(const SessionOptions& options);
+
 // Programs and tuning are kept in `store`, if there is one.
-std::unique_ptr<Backend> make_opencl_backend(std::shared_ptr<opencl::Context> context,
-                                             const SessionOptions& options, Store* store);
+std::unique_ptr<DeviceBackend> make_opencl_backend(std::shared_ptr<opencl::Context> context,
+                                                   const SessionOptions& options, Store* store);
 
 }  // namespace twite

@@ -45,6 +45,7 @@ void Launch::bind() {
 }
 
 void Launch::enqueue(const DeviceArgs& args) const {
+  require(kernel_ != nullptr, "its kernel could not be built");
   const std::scoped_lock lock(mutex_);
   for (const auto& [index, argument] : varying_) {
     if (const auto* operand = std::get_if<Operand>(argument)) {

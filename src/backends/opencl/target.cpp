@@ -12,12 +12,20 @@ namespace {
 
 using Binaries = std::map<Program*, std::optional<SharedBytes>>;
 
-void build_all(const Binaries& programs) {
+// Gives the errors of those that fail.
+std::map<const Program*, std::exception_ptr> build_all(const Binaries& programs) {
+  std::map<const Program*, std::exception_ptr> errors;
+  std::mutex mutex;
   std::atomic<int64_t> next = 0;
   const auto work = [&] {
     for (int64_t i = next++; i < std::ssize(programs); i = next++) {
       const auto& [program, binary] = *std::next(programs.begin(), i);
-      program->build(binary ? binary->bytes : std::span<const std::byte>());
+      try {
+        program->build(binary ? binary->bytes : std::span<const std::byte>());
+      } catch (const Error&) {
+        const std::scoped_lock lock(mutex);
+        errors[program] = std::current_exception();
+      }
     }
   };
   const int64_t threads =
@@ -26,6 +34,7 @@ void build_all(const Binaries& programs) {
   for (int64_t i = 1; i < threads; ++i) others.push_back(std::async(std::launch::async, work));
   work();
   for (std::future<void>& other : others) other.get();
+  return errors;
 }
 
 }  // namespace
@@ -59,8 +68,11 @@ void Target::build() {
     if (programs.contains(&program)) continue;
     programs[&program] = store_ != nullptr ? store_->find(program.key()) : std::nullopt;
   }
-  build_all(programs);
-  for (const std::shared_ptr<Launch>& launch : launches) launch->bind();
+  const auto errors = build_all(programs);
+  for (const std::shared_ptr<Launch>& launch : launches) {
+    if (!errors.contains(&launch->program())) launch->bind();
+  }
+  if (!errors.empty()) std::rethrow_exception(errors.begin()->second);
   for (const auto& [program, stored] : programs) {
     if (store_ == nullptr || stored) continue;
     const auto binary = std::make_shared<const std::vector<std::byte>>(program->binary());

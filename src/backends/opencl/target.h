@@ -23,7 +23,8 @@ class Target {
   Handle<cl_mem> weights(const Digest& key, size_t bytes,
                          const std::function<WeightCache::Data()>& make);
 
-  // The launch can be enqueued after the next build(), which compiles on all cores at once.
+  // The launch can be enqueued after the next build(), which compiles on all cores at once. If that
+  // throws for one program, the launches of the others are still good.
   std::shared_ptr<const Launch> prepare(const Kernel& kernel);
   void build();
 

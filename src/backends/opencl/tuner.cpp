@@ -1,0 +1,247 @@
+#include "backends/opencl/tuner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+
+#include "backends/opencl/operators.h"
+#include "base/cores.h"
+#include "base/store.h"
+
+namespace twite::opencl {
+namespace {
+
+constexpr double kClearGain = 0.98;  // A variant that is listed earlier wins a near tie.
+
+// A choice made when time ran out is used, but tuned again.
+Digest unfinished(const Digest& key) { return key.with("unfinished"); }
+
+// Operators, then the first one's operands. Scales are left out, so that equal layers are one.
+std::string describe(const Node& node, const Lowering& lowering) {
+  std::string text = to_string(node.op());
+  for (const Node* user = lowering.sole_user(node.result()); user != nullptr;
+       user = lowering.sole_user(user->result())) {
+    if (!user->op().traits().elementwise && !user->op().traits().keeps_bytes) break;
+    text.append(" + ") += user->op().name();
+  }
+  text += '\t';
+  for (const Value operand : node.operands()) {
+    text += !operand ? "none "
+                     : formatted("{}{}{} ", operand.constant() ? "const:" : "", operand.dtype(),
+                                 operand.shape());
+  }
+  return text + formatted("-> {}{}", node.result().dtype(), node.result().shape());
+}
+
+// Runs steps on zeros. It has no store, so the programs and weights that lose are kept nowhere.
+class TestBed {
+ public:
+  TestBed(const std::shared_ptr<Context>& context, const Lowering& lowering)
+      : lowering_{weights_, lowering.threads, lowering.taken, lowering.on_device},
+        target_(context, nullptr),
+        queue_(context) {}
+
+  Lowering& lowering() { return lowering_; }
+
+  // The step, and how many variants it has. It has no `enqueue` if it cannot be configured.
+  std::pair<Step, int> configure(const Node& node, int variant) try {
+    StepBuilder builder(node, lowering_, target_, variant);
+    find_operator(node)->configure(builder);
+    return {builder.finish(), builder.variants()};
+  } catch (const Error&) {
+    return {};
+  }
+
+  void build() try { target_.build(); } catch (const Error&) {
+    return;  // The steps that it concerns fail when they are timed.
+  }
+
+  // Infinite if the device refuses it.
+  double seconds(const Step& step) try {
+    if (!step.enqueue) return HUGE_VAL;
+    const std::vector<DeviceAddress> places = lay_out(step);
+    const DeviceArgs args{places.data(), &places[step.inputs.size()], places.back(), queue_};
+    const auto mean_of = [&](int launches) {
+      const auto launch_all = [&] {
+        for (int i = 0; i < launches; ++i) step.enqueue(args);
+      };
+      return queue_.time(launch_all) / launches;
+    };
+    double best = mean_of(1);  // With cold caches, and some drivers compile only now.
+    const int launches = static_cast<int>(std::clamp(5e-4 / (best + 1e-9), 1., 8.));
+    for (int round = 0; round < (launches > 1 ? 3 : 1); ++round) {
+      best = std::min(best, mean_of(launches));
+    }
+    return best;
+  } catch (const Error&) {
+    queue_.abandon();
+    return HUGE_VAL;
+  }
+
+ private:
+  // Inputs, outputs, then scratch memory.
+  std::vector<DeviceAddress> lay_out(const Step& step) {
+    std::vector<DeviceAddress> places(1);
+    for (const std::vector<Value>* values : {&step.inputs, &step.outputs}) {
+      for (const Value value : *values) {
+        places.push_back({.offset = round_up(places.back().offset + value.type().bytes(), 256)});
+      }
+    }
+    const size_t bytes = places.back().offset + step.scratch_bytes;
+    if (bytes > memory_bytes_) {
+      memory_ = queue_.context().allocate(bytes);
+      memory_bytes_ = bytes;
+    }
+    for (DeviceAddress& place : places) place.buffer = memory_.get();
+    queue_.clear(places.front(), bytes);
+    return places;
+  }
+
+  WeightCache weights_;
+  Lowering lowering_;
+  Target target_;
+  Queue queue_;
+  Handle<cl_mem> memory_;
+  size_t memory_bytes_ = 0;
+};
+
+// A step that has variants, and all that are equal to it.
+struct Contest {
+  Digest key;
+  std::string description;
+  Step first;  // Its default variant.
+  int variants = 1;
+  int copies = 1;
+  int tried = 0;
+  int best = 0;
+  double best_seconds = HUGE_VAL;
+
+  // Variants come in order.
+  void enter(const Step& step, double seconds) {
+    if (const char* path = std::getenv("TWITE_OPENCL_TUNE_LOG")) {
+      std::FILE* log = std::fopen(path, "ae");
+      require(log != nullptr, "cannot write to {}, which TWITE_OPENCL_TUNE_LOG names",
+              in_quotes(path));
+      std::fprintf(log, "%s\t%d\t%s\t%.2f\n", description.c_str(), tried, step.kernel.c_str(),
+                   seconds * 1e6);
+      std::fclose(log);
+    }
+    if (seconds < best_seconds * kClearGain) {
+      best = tried;
+      best_seconds = seconds;
+    }
+    ++tried;
+  }
+};
+
+// Every node has been taken by then, so the step's own are freed for the while.
+Step configure_variant(TestBed& bed, const Contest& contest, int variant) {
+  const std::vector<const Node*>& nodes = contest.first.nodes;
+  for (const Node* node : std::span(nodes).subspan(1)) bed.lowering().taken.erase(node);
+  Step step = bed.configure(*nodes.front(), variant).first;
+  bed.lowering().taken.insert(nodes.begin(), nodes.end());
+  return step;
+}
+
+void hold(std::vector<Contest>& contests, TestBed& bed, double seconds) {
+  using Clock = std::chrono::steady_clock;
+  bed.build();
+  const auto has_time = [&, start = Clock::now()] {
+    return std::chrono::duration<double>(Clock::now() - start).count() < seconds;
+  };
+  for (Contest& contest : contests) {
+    if (has_time()) contest.enter(contest.first, bed.seconds(contest.first));
+  }
+  std::stable_sort(contests.begin(), contests.end(), [](const Contest& a, const Contest& b) {
+    return a.best_seconds * a.copies > b.best_seconds * b.copies;
+  });
+
+  std::vector<std::pair<Contest*, int>> entrants;
+  for (Contest& contest : contests) {
+    for (int variant = 1; variant < contest.variants; ++variant) {
+      entrants.emplace_back(&contest, variant);
+    }
+  }
+  // A batch is compiled at once, and cannot be interrupted.
+  const size_t batch = 2 * static_cast<size_t>(usable_cores(allowed_processors()));
+  for (size_t first = 0; first < entrants.size() && has_time(); first += batch) {
+    std::vector<Step> steps;
+    for (size_t i = first; i < std::min(first + batch, entrants.size()); ++i) {
+      steps.push_back(configure_variant(bed, *entrants[i].first, entrants[i].second));
+    }
+    bed.build();
+    for (size_t i = 0; i < steps.size() && has_time(); ++i) {
+      entrants[first + i].first->enter(steps[i], bed.seconds(steps[i]));
+    }
+  }
+}
+
+}  // namespace
+
+Tuner::Tuner(const Target& target) : target_(target), device_(target.device().identity()) {
+  for (const std::string& feature : target.features().names()) device_ = device_.with(feature);
+}
+
+int Tuner::variant(const Node& node, const Lowering& lowering) {
+  const Digest key = key_of(node, lowering);
+  const std::optional<int32_t> choice = recall(key);
+  return choice ? *choice : recall(unfinished(key)).value_or(0);
+}
+
+void Tuner::tune(std::span<const Node* const> nodes, const Lowering& lowering, double seconds) {
+  Digest whole = device_;  // Spares a graph that is fully tuned the search for its steps.
+  for (const Node* node : nodes) whole = whole.with(key_of(*node, lowering));
+  if (recall(whole)) return;
+
+  TestBed bed(target_.context(), lowering);
+  std::vector<Contest> contests;
+  for (const Node* node : nodes) {
+    if (!bed.lowering().taken.insert(node).second) continue;
+    std::string description = describe(*node, bed.lowering());
+    const Digest key = device_.with(description);
+    auto [step, variants] = bed.configure(*node, 0);
+    bed.lowering().taken.insert(step.nodes.begin(), step.nodes.end());
+    const auto equal = std::find_if(contests.begin(), contests.end(),
+                                    [&](const Contest& contest) { return contest.key == key; });
+    if (equal != contests.end()) {
+      ++equal->copies;
+    } else if (variants > 1 && !recall(key)) {
+      contests.push_back({key, std::move(description), std::move(step), variants});
+    }
+  }
+  hold(contests, bed, seconds);
+
+  bool is_whole = true;
+  for (const Contest& contest : contests) {
+    if (contest.tried == contest.variants) {
+      remember(contest.key, contest.best);
+      continue;
+    }
+    is_whole = false;
+    const Digest key = unfinished(contest.key);
+    if (contest.best != 0 && !recall(key)) remember(key, contest.best);
+  }
+  if (is_whole) remember(whole, 0);
+}
+
+Digest Tuner::key_of(const Node& node, const Lowering& lowering) const {
+  return device_.with(describe(node, lowering));
+}
+
+std::optional<int32_t> Tuner::recall(const Digest& key) {
+  if (const auto found = choices_.find(key); found != choices_.end()) return found->second;
+  const auto stored = target_.store() != nullptr ? target_.store()->find(key) : std::nullopt;
+  if (!stored || stored->bytes.size() != sizeof(uint16_t)) return {};
+  return choices_[key] = *reinterpret_cast<const uint16_t*>(stored->bytes.data());
+}
+
+void Tuner::remember(const Digest& key, int32_t variant) {
+  choices_[key] = variant;
+  if (target_.store() == nullptr) return;
+  const auto stored = std::make_shared<const uint16_t>(variant);
+  target_.store()->add(key, {std::as_bytes(std::span(stored.get(), 1)), stored});
+}
+
+}  // namespace twite::opencl
