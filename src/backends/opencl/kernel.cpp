@@ -14,6 +14,17 @@ std::string_view coding(DType dtype) {
   return dtype == DType::kF16 ? "F16" : dtype == DType::kBF16 ? "BF16" : "PLAIN";
 }
 
+// "a, b" from "int a, float b".
+std::string names_in(std::string_view parameters) {
+  std::string names;
+  while (!parameters.empty()) {
+    const std::string_view first = parameters.substr(0, parameters.find(',', 1));
+    names.append(names.empty() ? "" : ",") += first.substr(first.rfind(' '));
+    parameters.remove_prefix(first.size());
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string_view stored_type(DType dtype) {
@@ -129,10 +140,12 @@ Kernel& Kernel::add(std::string_view declaration, Argument argument) {
 
 std::string Kernel::source() const {
   std::string text = definitions_;
+  text +=
+      formatted("#define PARAMETERS {}\n#define ARGUMENTS{}\n", parameters_, names_in(parameters_));
   text += formatted(
       "#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, GROUP_Z))) "
-      "void twite_{}({})\n",
-      name_, parameters_);
+      "void twite_{}(PARAMETERS)\n",
+      name_);
   const auto append = [&](const std::string& file) {
     require(!template_text(file).empty(), "there is no template {}.cl", file);
     text.append(formatted("#line 1 \"{}.cl\"\n", file)) += template_text(file);

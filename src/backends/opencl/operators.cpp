@@ -18,6 +18,7 @@ constexpr const Operator* kOperators[] = {
     &kGather,
     &kPad,
     &kScatter,
+    &kProduct,
 };
 
 }  // namespace

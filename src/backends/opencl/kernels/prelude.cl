@@ -9,6 +9,10 @@
 #endif
 
 #define UNROLL _Pragma("unroll")
+
+// A function sees the kernel's arguments if it takes PARAMETERS and is called with ARGUMENTS.
+#define INLINE static inline __attribute__((always_inline))
+
 #define JOIN(a, b) JOIN_(a, b)
 #define JOIN_(a, b) a##b
 
