@@ -30,6 +30,9 @@ constexpr Tiling kTilings[] = {
 };
 // clang-format on
 
+// A driver that runs work-groups as loops on a CPU is many times slower to compile barriers.
+constexpr Tiling kTilingForCpu = {4, 1, 4, 4, 1, 1, 0};
+
 double real(int64_t count) { return static_cast<double>(count); }
 
 // In cycles of a multiprocessor that has four schedulers.
@@ -70,6 +73,7 @@ std::vector<Tiling> rank_tilings(const Product& product, int64_t words, const De
   const auto piece_bytes = static_cast<int64_t>(4 * size_of(product.sum_dtype()));
   const int64_t max_parts = kMaxPartialSums / product.node.result().type().elements();
   std::vector<std::pair<double, Tiling>> ranked;
+  if (device.kind == DeviceKind::kCpu) ranked.emplace_back(0, kTilingForCpu);
   for (Tiling tiling : kTilings) {
     const auto fits = [&] { return tiling.local_pieces() * piece_bytes <= device.local_bytes; };
     if (tiling.stages == 2 && !fits()) tiling.stages = 1;
