@@ -14,6 +14,7 @@ constexpr const Operator* kOperators[] = {
     &kSoftmax,
     &kNormalize,
     &kAttention,
+    &kRecurrent,
     &kConcat,
     &kGather,
     &kPad,

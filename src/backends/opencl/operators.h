@@ -25,6 +25,7 @@ extern const Operator kArgReduce;
 extern const Operator kSoftmax;
 extern const Operator kNormalize;
 extern const Operator kAttention;
+extern const Operator kRecurrent;
 extern const Operator kConcat, kGather, kPad, kScatter, kTranspose;
 extern const Operator kProduct;
 
