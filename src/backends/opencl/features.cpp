@@ -57,7 +57,7 @@ bool passes(const std::shared_ptr<Context>& context, Launch& probe) {
   } catch (const Error&) {
     return false;
   }
-  std::array<uint32_t, 8 * kLanes> words{};
+  std::array<uint32_t, 12 * kLanes> words{};
   for (size_t i = 0; i < words.size(); ++i) {
     words[i] = static_cast<uint32_t>(Digest().with(static_cast<int64_t>(i)).low);
   }
@@ -79,6 +79,7 @@ bool works(Target& target, const Features& trial) {
   kernel.include("dot").include("mma").define("PASSED", kPassed).over({kLanes}, {kLanes});
   kernel.read("WORDS", {DType::kU32, Operand::Place::kInput});
   kernel.write("VERDICTS", {DType::kI32, Operand::Place::kOutput});
+  kernel.define("A_TILES", 1).define("B_TILES", 1);
   if (trial.mma_int8) kernel.define("MMA_SIGNS(f)", "f(s, u)");
   trial.define_in(kernel);
   Launch probe(target.context(), kernel);

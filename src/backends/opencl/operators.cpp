@@ -19,6 +19,7 @@ constexpr const Operator* kOperators[] = {
     &kGather,
     &kPad,
     &kScatter,
+    &kTensorProduct,  // Before the plain one, to which it leaves what it cannot do.
     &kProduct,
 };
 

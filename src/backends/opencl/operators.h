@@ -27,7 +27,7 @@ extern const Operator kNormalize;
 extern const Operator kAttention;
 extern const Operator kRecurrent;
 extern const Operator kConcat, kGather, kPad, kScatter, kTranspose;
-extern const Operator kProduct;
+extern const Operator kProduct, kTensorProduct;
 
 const Operator* find_operator(const Node& node);
 

@@ -1,13 +1,16 @@
 // NVIDIA's tensor cores and asynchronous copies, or without PTX a slow model of them for tests.
 //
-// A warp is 32 neighbouring work-items, its lanes, and a word holds two halves or four bytes.
-// MMA(sums, a, b) adds A * B' to a tile of 16 by 8 sums, where A has 16 rows of eight words and B
-// has 8. Lane 4g + t holds
-//   a, a uint4:  A[g][t], A[g + 8][t], A[g][t + 4], A[g + 8][t + 4]
-//   b, a uint2:  B[g][t], B[g][t + 4]
-//   sums[4]:     [g][2t], [g][2t + 1], [g + 8][2t], [g + 8][2t + 1]
+// A warp is 32 neighbouring work-items, its lanes, and a word holds two halves or four bytes. The
+// instruction adds A * B' to 16 by 8 sums, where A has 16 rows of eight words and B has 8. Lane
+// 4g + t holds
+//   of A:     [g][t], [g + 8][t], [g][t + 4], [g + 8][t + 4]
+//   of B:     [g][t], [g][t + 4]
+//   of sums:  [g][2t], [g][2t + 1], [g + 8][2t], [g + 8][2t + 1]
+// MULTIPLY(sums, a, b) does so twice for each sums[j][i], with a[2i] and the low half of b[j], then
+// a[2i + 1] and the high half. These are uint4s, i is below A_TILES and j below B_TILES.
+//
 // MMA_SIGNS(f) is f(s, u) if A has signed bytes and B unsigned ones, and so on; without it they
-// have halves. The kernel begins with MMA_SETUP, and its whole work-group reaches each MMA.
+// have halves. The kernel begins with MMA_SETUP, and its whole work-group reaches each MULTIPLY.
 
 #ifdef MMA_SIGNS
 typedef int MmaSum;
@@ -24,14 +27,26 @@ float word_product(uint a, uint b, float sum) {
 }
 #endif
 
-// What MMA does, given the `a` and `b` of each lane. probe.cl holds the hardware to it.
-void model_mma(MmaSum* sums, __local const uint* a, __local const uint* b, int lane) {
-  for (int i = 0; i < 4; ++i) {
-    for (int word = 0; word < 8; ++word) {
-      const int a_lane = lane / 4 * 4 + word % 4, b_lane = (lane % 4 * 2 + i % 2) * 4 + word % 4;
-      sums[i] = word_product(a[4 * a_lane + word / 4 * 2 + i / 2], b[2 * b_lane + word / 4], sums[i]);
-    }
+// MULTIPLY in plain code, through local memory. probe.cl holds the hardware to it.
+#define MODEL_WORDS (4 * (2 * A_TILES + B_TILES))
+#define MODEL_SETUP __local uint model_words[MODEL_WORDS * GROUP_X]
+#define MODEL_MULTIPLY(sums, a, b) model_multiply(&sums[0][0][0], a, b, model_words)
+
+void model_multiply(MmaSum* sums, const uint4* a, const uint4* b, __local uint* words) {
+  const int item = get_local_id(0), warp = item / 32 * 32, g = item % 32 / 4, t = item % 4;
+  for (int i = 0; i < MODEL_WORDS / 4; ++i) {
+    vstore4(i < 2 * A_TILES ? a[i] : b[i - 2 * A_TILES], i, words + item * MODEL_WORDS);
   }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  _Pragma("nounroll") for (int term = 0; term < B_TILES * A_TILES * 4 * 16; ++term) {
+    const int k = term % 8, h = term / 8 % 2, sum = term / 16;
+    const int i = sum / 4 % A_TILES, j = sum / 4 / A_TILES;
+    const int a_lane = 4 * g + k % 4, a_word = 4 * (2 * i + h) + k / 4 * 2 + sum / 2 % 2;
+    const int b_lane = 4 * (2 * t + sum % 2) + k % 4, b_word = 4 * (2 * A_TILES + j) + 2 * h + k / 4;
+    sums[sum] = word_product(words[(warp + a_lane) * MODEL_WORDS + a_word],
+                             words[(warp + b_lane) * MODEL_WORDS + b_word], sums[sum]);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 // COPY(to, from, is_there) starts to copy a __global uint4 to a __local one, or to write zeros.
@@ -39,12 +54,18 @@ void model_mma(MmaSum* sums, __local const uint* a, __local const uint* b, int l
 #if HAS_PTX
 
 #define MMA_SETUP
-#define MMA_UNROLL UNROLL
 #define MMA(sums, a, b)                                                                         \
   asm volatile("mma.sync.aligned." MMA_TYPES                                                    \
                " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"               \
                : MMA_SUM((sums)[0]), MMA_SUM((sums)[1]), MMA_SUM((sums)[2]), MMA_SUM((sums)[3]) \
                : "r"((a).x), "r"((a).y), "r"((a).z), "r"((a).w), "r"((b).x), "r"((b).y))
+#define MULTIPLY(sums, a, b)                                          \
+  UNROLL for (int i = 0; i < 2 * A_TILES; ++i) {                      \
+    UNROLL for (int j = 0; j < B_TILES; ++j) {                        \
+      const uint2 words = i % 2 == 0 ? (b)[j].lo : (b)[j].hi;         \
+      MMA(sums[j][i / 2], (a)[i], words);                             \
+    }                                                                 \
+  }
 
 // As a number, a __local pointer is already the offset that the instruction takes.
 #define COPY(to, from, is_there)                                                             \
@@ -56,18 +77,10 @@ void model_mma(MmaSum* sums, __local const uint* a, __local const uint* b, int l
 
 #else
 
-#define MMA_SETUP __local uint mma_a[4 * GROUP_X], mma_b[2 * GROUP_X]
-#define MMA_UNROLL _Pragma("nounroll")  // Each MMA has barriers, which are slow to compile.
-#define MMA(sums, a, b)                                                         \
-  do {                                                                          \
-    const int item_ = get_local_id(0), first_ = item_ / 32 * 32;                \
-    vstore4(a, item_, mma_a);                                                   \
-    vstore2(b, item_, mma_b);                                                   \
-    barrier(CLK_LOCAL_MEM_FENCE);                                               \
-    model_mma(sums, mma_a + 4 * first_, mma_b + 2 * first_, item_ - first_);    \
-    barrier(CLK_LOCAL_MEM_FENCE);                                               \
-  } while (0)
-
+#undef UNROLL  // The model is slow enough to compile without it.
+#define UNROLL _Pragma("nounroll")
+#define MMA_SETUP MODEL_SETUP
+#define MULTIPLY MODEL_MULTIPLY
 #define COPY(to, from, is_there) (*(to) = (is_there) ? *(from) : (uint4)0)
 #define COMMIT_COPIES()
 #define AWAIT_COPIES(n)

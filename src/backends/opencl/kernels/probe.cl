@@ -1,4 +1,4 @@
-// Tries the features that are on against plain code, on one warp. WORDS has 8 random ones a lane.
+// Tries the features that are on against plain code, on one warp. WORDS has 12 random ones a lane.
 
 bool converts_halves(uint word) {
   const ushort bits = word & 0xFBFF;  // Finite.
@@ -18,7 +18,6 @@ bool multiplies_bytes(uint a, uint b, int sum) {
 }
 
 KERNEL {
-  MMA_SETUP;
   const int lane = get_local_id(0);
   __global const uint4* words = (__global const uint4*)WORDS;
   const uint4 own = words[lane];
@@ -27,16 +26,13 @@ KERNEL {
 #if HAS_MMA_F16 || HAS_MMA_INT8
   // Halves from 1/2 to 1 of either sign, with so few digits that every sum is exact.
   const uint kept = HAS_MMA_F16 ? 0x83C083C0 : ~0u, set = HAS_MMA_F16 ? 0x38003800 : 0;
-  const uint4 a = own & kept | set;
-  const uint2 b = words[32 + lane].lo & kept | set;
-  __local uint all_a[4 * 32], all_b[2 * 32];
-  vstore4(a, lane, all_a);
-  vstore2(b, lane, all_b);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  MmaSum sums[4] = {lane, 1, 2, 3}, expected[4] = {lane, 1, 2, 3};
-  MMA(sums, a, b);
-  model_mma(expected, all_a, all_b, lane);
-  for (int i = 0; i < 4; ++i) is_right &= sums[i] == expected[i];
+  const uint4 a[2] = {own & kept | set, words[32 + lane] & kept | set};
+  const uint4 b[1] = {words[64 + lane] & kept | set};
+  MODEL_SETUP;
+  MmaSum sums[1][1][4] = {lane, 1, 2, 3}, expected[1][1][4] = {lane, 1, 2, 3};
+  MULTIPLY(sums, a, b);
+  MODEL_MULTIPLY(expected, a, b);
+  for (int i = 0; i < 4; ++i) is_right &= sums[0][0][i] == expected[0][0][i];
 #endif
 
 #if HAS_ASYNC_COPY

@@ -1,7 +1,7 @@
 // A product on tensor cores. The weights are A of mma.cl, and the input's rows are B.
 //
 // A step is 64 bytes of depth, and a fragment 16 bytes for each lane of a warp. Terms may be added
-// in any order, so lane 4g + t simply takes quarter t of row g's step, which feeds two MMAs, and
+// in any order, so lane 4g + t simply takes quarter t of row g's step, which feeds two instructions, and
 // the weights are packed to match. They are also ordered so that a lane's columns are neighbours.
 //
 // A warp has ROW_TILES of 8 rows and COLUMN_TILES of 16 columns, and DEPTH_WARPS take turns at the
@@ -16,23 +16,14 @@
 
 // In fragments.
 #define STEP_SIZE (ROW_WARPS * ROW_TILES + COLUMN_WARPS * WEIGHT_FRAGMENTS)
-#define RING_SIZE (STAGES * DEPTH_WARPS * STEP_SIZE)
+#define STAGE_SIZE (DEPTH_WARPS * STEP_SIZE)
+#define RING_SIZE (STAGES * STAGE_SIZE)
 #define EXCHANGE_SIZE (DEPTH_WARPS > 1 ? WARPS * ROW_TILES * COLUMN_TILES : 0)
 #define LOCAL_SIZE (RING_SIZE > EXCHANGE_SIZE ? RING_SIZE : EXCHANGE_SIZE)
 
 // The rows whose fragments a warp fetches.
 #define FETCHERS (STAGES ? COLUMN_WARPS : 1)
 #define FETCHED_TILES ((ROW_TILES + FETCHERS - 1) / FETCHERS)
-
-#define MULTIPLY(sums, weights, inputs)                                \
-  MMA_UNROLL for (int h = 0; h < 2; ++h) {                             \
-    MMA_UNROLL for (int c = 0; c < COLUMN_TILES; ++c) {                \
-      MMA_UNROLL for (int r = 0; r < ROW_TILES; ++r) {                 \
-        const uint2 words = h == 0 ? (inputs)[r].lo : (inputs)[r].hi;  \
-        MMA(sums[r][c], (weights)[2 * c + h], words);                  \
-      }                                                                \
-    }                                                                  \
-  }
 
 // A quarter of each row from `k` on, in pieces that lie together.
 INLINE void gather(PARAMETERS, const Place* rows, int k, uint4* to) {
@@ -51,6 +42,30 @@ INLINE void gather(PARAMETERS, const Place* rows, int k, uint4* to) {
   }
   UNROLL for (int r = 0; r < FETCHED_TILES; ++r) to[r] = quarters[r].all;
 }
+
+#if STAGES
+// Warps that have the same rows each copy some of a step's fragments, and likewise for columns.
+INLINE void copy_inputs(PARAMETERS, const Place* rows, int step, int share, int lane,
+                        __local uint4* to) {
+  const int k = (step * 4 + lane % 4) * QUARTER;
+  const Place depth = locate_depth(ARGUMENTS, k);
+  UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
+    const int tile = r * FETCHERS + share;
+    if ((r + 1) * FETCHERS > ROW_TILES && tile >= ROW_TILES) continue;
+    const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
+    const uint offset = is_there ? rows[r].offset + depth.offset : 0;
+    COPY(to + tile * 32, (__global const uint4*)(INPUT + offset), is_there);
+  }
+}
+
+INLINE void copy_weights(PARAMETERS, __global const uint4* packed, int step, int share,
+                         __local uint4* to) {
+  __global const uint4* from = packed + (min(step, STEPS - 1) * WEIGHT_FRAGMENTS + share) * 32;
+  UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; i += ROW_WARPS) {
+    COPY(to + (share + i) * 32, from + i * 32, DEPTH_WARPS == 1 || step < STEPS);
+  }
+}
+#endif
 
 // Rows past the end are copies of the last, and are stored over it: with no branch between one row
 // and the next, the loads of all their tails can be in flight together.
@@ -91,44 +106,33 @@ KERNEL {
 
 #if STAGES
   __local uint4* const ring = fragments + depth_warp * STEP_SIZE * 32 + lane;
-  const int own_inputs = row_warp * ROW_TILES;
-  const int own_weights = ROW_WARPS * ROW_TILES + column_warp * WEIGHT_FRAGMENTS;
-  const int turns = (STEPS + DEPTH_WARPS - 1) / DEPTH_WARPS;
-  int filled = 0, used = 1;  // Stages.
-  for (int turn = 1 - STAGES; turn < turns; ++turn) {
+  const int own_inputs = row_warp * ROW_TILES * 32;
+  const int own_weights = (ROW_WARPS * ROW_TILES + column_warp * WEIGHT_FRAGMENTS) * 32;
+#define FETCH(first, stage)                                                                   \
+  if ((first) < STEPS) {                                                                      \
+    __local uint4* const to = ring + (stage) * STAGE_SIZE * 32;                               \
+    copy_inputs(ARGUMENTS, rows, (first) + depth_warp, column_warp, lane, to + own_inputs);   \
+    copy_weights(ARGUMENTS, packed, (first) + depth_warp, row_warp, to + own_weights);        \
+  }                                                                                           \
+  COMMIT_COPIES()
+
+  UNROLL for (int stage = 0; stage < STAGES - 1; ++stage) { FETCH(stage * DEPTH_WARPS, stage); }
+  int first = 0, stage = 0, spent = STAGES - 1;
+  do {
     AWAIT_COPIES(STAGES - 2);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (turn + STAGES - 1 < turns) {
-      __local uint4* const to = ring + filled * DEPTH_WARPS * STEP_SIZE * 32;
-      const int step = (turn + STAGES - 1) * DEPTH_WARPS + depth_warp;
-      const int k = (step * 4 + lane % 4) * QUARTER;
-      const Place depth = locate_depth(ARGUMENTS, k);
-      UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
-        const int tile = r * FETCHERS + column_warp;
-        if (ROW_TILES % FETCHERS != 0 && tile >= ROW_TILES) continue;
-        const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
-        const uint offset = is_there ? rows[r].offset + depth.offset : 0;
-        COPY(to + (own_inputs + tile) * 32, (__global const uint4*)(INPUT + offset), is_there);
-      }
-      __global const uint4* from = packed + min(step, STEPS - 1) * WEIGHT_FRAGMENTS * 32;
-      UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; i += ROW_WARPS) {
-        COPY(to + (own_weights + i + row_warp) * 32, from + (i + row_warp) * 32,
-             DEPTH_WARPS == 1 || step < STEPS);
-      }
-    }
-    COMMIT_COPIES();
-    if (turn >= 0) {
-      __local const uint4* from = ring + used * DEPTH_WARPS * STEP_SIZE * 32;
-      uint4 weights[WEIGHT_FRAGMENTS], inputs[ROW_TILES];
-      UNROLL for (int r = 0; r < ROW_TILES; ++r) inputs[r] = from[(own_inputs + r) * 32];
-      UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; ++i) weights[i] = from[(own_weights + i) * 32];
-      MULTIPLY(sums, weights, inputs);
-    }
-    filled = used;
-    used = used == STAGES - 1 ? 0 : used + 1;
-  }
+    FETCH(first + (STAGES - 1) * DEPTH_WARPS, spent);
+    __local const uint4* from = ring + stage * STAGE_SIZE * 32;
+    uint4 weights[WEIGHT_FRAGMENTS], inputs[ROW_TILES];
+    UNROLL for (int r = 0; r < ROW_TILES; ++r) inputs[r] = from[own_inputs + r * 32];
+    UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; ++i) weights[i] = from[own_weights + i * 32];
+    MULTIPLY(sums, weights, inputs);
+    spent = stage;
+    stage = stage == STAGES - 1 ? 0 : stage + 1;
+  } while ((first += DEPTH_WARPS) < STEPS);
 #else
-  for (int first = 0; first < STEPS; first += AHEAD * DEPTH_WARPS) {
+  int first = 0;
+  do {
     uint4 weights[AHEAD][WEIGHT_FRAGMENTS], inputs[AHEAD][ROW_TILES];
     UNROLL for (int turn = 0; turn < AHEAD; ++turn) {
       const int step = first + turn * DEPTH_WARPS + depth_warp;
@@ -138,8 +142,8 @@ KERNEL {
       }
       gather(ARGUMENTS, rows, (step * 4 + lane % 4) * QUARTER, inputs[turn]);
     }
-    MMA_UNROLL for (int turn = 0; turn < AHEAD; ++turn) MULTIPLY(sums, weights[turn], inputs[turn]);
-  }
+    UNROLL for (int turn = 0; turn < AHEAD; ++turn) MULTIPLY(sums, weights[turn], inputs[turn]);
+  } while ((first += AHEAD * DEPTH_WARPS) < STEPS);
 #endif
 
   // A lane's sum for its row i and its column k, and where that row is.
