@@ -32,7 +32,7 @@ TEST_F(DeviceTensorCores, EveryTilingMatchesTheReference) {
     count = static_cast<int>(
         rank_tensor_tilings(product, opencl::choose_device(""), device_features()).size());
     trial.variant = variant;
-    trial.expect(y + trial.input(DType::kF16, y.shape()), "tensor_product", kHalfTolerance);
+    trial.expect(y + trial.input(DType::kF16, y.shape()), "tensor gemm", kHalfTolerance);
   }
 }
 
@@ -41,7 +41,7 @@ TEST_F(DeviceTensorCores, ChannelsAndColumnsNeedNotBeAligned) {
     const int64_t channels = trial.pick({1, 3, 6, 20, 24}), columns = trial.integer(2, 70);
     trial.variant = static_cast<int>(trial.integer(0, 30));
     trial.expect(convolution(trial, channels, columns, channels == 1 ? 1 : trial.integer(1, 3)),
-                 "tensor_product", kHalfTolerance);
+                 "tensor gemm", kHalfTolerance);
   });
 }
 
@@ -54,7 +54,7 @@ TEST_F(DeviceTensorCores, MatrixProductsMatchTheReference) {
     const Value b = trial.constant(
         DType::kF16, op.transpose_b ? Shape{sets, columns, depth} : Shape{sets, depth, columns});
     trial.variant = static_cast<int>(trial.integer(0, 30));
-    trial.expect(emit(op, {a, b}), "tensor_product", kHalfTolerance);
+    trial.expect(emit(op, {a, b}), "tensor gemm", kHalfTolerance);
   });
 }
 

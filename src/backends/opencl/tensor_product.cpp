@@ -78,7 +78,7 @@ void configure(StepBuilder& step) {
 
   const auto lanes = static_cast<int>(std::gcd(product.columns, 2 * tiling.column_tiles));
   Completion(step, product).add_to(kernel, lanes);
-  step.launch(std::move(kernel), "tensor_product " + tiling.name());
+  step.launch(std::move(kernel), "tensor gemm " + tiling.name());
 }
 
 }  // namespace
