@@ -158,6 +158,8 @@ void configure(StepBuilder& step) {
   Completion completion(step, product);
   product.add_to(step, kernel);
   completion.add_to(kernel, widest_lanes(product.columns, DType::kF32), tiling.parts);
+  const bool is_on_trial = step.device().kind == DeviceKind::kCpu && &tiling != tilings.data();
+  kernel.define("LOOPS", is_on_trial ? "ROLLED" : "UNROLL");
   add_numbers(step, kernel, product, quads);
   add_weights(step, kernel, product, quads);
   add_tiling(kernel.include("pieces"), product, tiling, words);

@@ -8,7 +8,6 @@
 #define STEP_PIECES (SLICES * PASSES)
 #define STEP (STEP_PIECES * 4)
 #define UP(a, b) (((a) + (b) - 1) / (b))
-#define EACH(i, count) UNROLL for (int i = 0; i < (count); ++i)
 
 // The zero points of bytes' weights are taken out at the end, times the sum of the row's inputs.
 #if QUADS && defined(WEIGHT_ZEROS)
@@ -40,10 +39,14 @@ INLINE void accumulate(Sums* sums, const Pass* pass) {
 #endif
 }
 
+// What lies past the product's edges is a copy of its last row or piece, and is stored as that. With
+// no branch between the pieces, the loads of all their tails are in flight together.
 INLINE void complete_piece(PARAMETERS, Matrix matrix, Piece piece, int part, int row, int column) {
-  row = result_row(ARGUMENTS, matrix, row);
-  for (int first = 0; first < 4; first += LANES) {
-    if ((row < 0) | (column + first >= COLUMNS)) return;
+  row = result_row(ARGUMENTS, matrix, min(row, ROWS - 1));
+  column = piece_within(ARGUMENTS, column);
+  if (TRANSPOSED && row < 0) return;
+  ROLLED for (int first = 0; first < 4; first += LANES) {
+    if (first > 0 && column + first >= COLUMNS) return;
     const SUM sums[4] = {piece.x, piece.y, piece.z, piece.w};
     complete(ARGUMENTS, sums, part, row, matrix.column + column + first);
     piece = LANES == 1 ? piece.yzwx : piece.zwxy;
@@ -97,7 +100,8 @@ KERNEL {
   }
 
 #if STAGES
-  // The next step is on its way to registers while this one is multiplied.
+  // The next step is on its way to registers while this one is multiplied. Its loads precede the
+  // barrier so that no compiler moves them after the products.
   Place rows[INPUT_TURNS];
   EACH(turn, INPUT_TURNS) rows[turn] = locate_row(ARGUMENTS, matrix, first_row + INPUT_ROW(turn));
   Piece next_input[INPUT_TURNS], next_weights[WEIGHT_TURNS];
@@ -111,10 +115,10 @@ KERNEL {
     EACH(turn, WEIGHT_TURNS) if (HAS_WEIGHTS(turn)) {
       STAGED_WEIGHTS(WEIGHT_ROW(turn), item % TILE_PIECES) = next_weights[turn];
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
     if (k + STEP < end) {
       FETCH(k + STEP)
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
     EACH(p, PASSES) {
       const int piece = p * SLICES + slice;
       Pass pass;
@@ -131,16 +135,18 @@ KERNEL {
 #else
   Place rows[EACH_ROWS];
   EACH(i, EACH_ROWS) rows[i] = locate_row(ARGUMENTS, matrix, first_row + down + i * DOWN);
-  for (int k = begin + slice * 4; k < end; k += STEP) {
-    Pass passes[PASSES];
+  // Each turn ends with the loads of the next, or a compiler would move them apart to their uses.
+  Pass passes[PASSES] = {0};
+  for (int k = begin;; k += STEP) {
+    if (k > begin) EACH(p, PASSES) accumulate(&sums, &passes[p]);
+    if (k >= end) break;
     EACH(p, PASSES) {
-      const int first = k + p * SLICES * 4;
+      const int first = k + (p * SLICES + slice) * 4;
       EACH(i, EACH_ROWS) passes[p].input[i] = load_input(ARGUMENTS, rows[i], first);
       EACH(w, 4) EACH(j, EACH_PIECES) {
         passes[p].weights[w][j] = load_weights(ARGUMENTS, matrix, first + w, OWN_COLUMN(j));
       }
     }
-    EACH(p, PASSES) accumulate(&sums, &passes[p]);
   }
 #endif
 
@@ -174,7 +180,7 @@ KERNEL {
 #endif
   EACH(turn, UP(TILE, ITEMS)) {
     const uint index = item + turn * ITEMS;
-    if (index >= TILE) break;
+    if ((turn + 1) * ITEMS > TILE && index >= TILE) break;
     Piece piece = shared[index];
     EACH(s, FOLDED - 1) piece += shared[index + (s + 1) * TILE];
     complete_piece(ARGUMENTS, matrix, piece, part, first_row + index / TILE_PIECES,

@@ -3,6 +3,10 @@
 
 typedef VECTOR(SUM, 4) Piece;
 
+// Unrolled loops keep arrays in registers, but take a CPU's driver up to a minute to compile.
+#define ROLLED _Pragma("nounroll")
+#define EACH(i, count) LOOPS for (int i = 0; i < (count); ++i)
+
 #define WORD_DEPTH (QUADS ? 4 : 1)
 
 #if QUADS
@@ -25,7 +29,7 @@ INLINE Piece load_input(PARAMETERS, Place row, int k) {
 #else
   LANES_OF(SUM, 4) piece;
 #endif
-  UNROLL for (int i = 0; i < 4 * WORD_DEPTH / INPUT_LANES; ++i) {
+  EACH(i, 4 * WORD_DEPTH / INPUT_LANES) {
     const int first = k * WORD_DEPTH + i * INPUT_LANES;
     const Place depth = locate_depth(ARGUMENTS, first);
     const bool is_wanted = (first < DEPTH) & is_inside(ARGUMENTS, row, depth);
@@ -45,18 +49,22 @@ INLINE Piece load_input(PARAMETERS, Place row, int k) {
   return piece.all;
 }
 
+// Pieces past the last column repeat the last piece.
+INLINE int piece_within(PARAMETERS, int column) { return min(column, (COLUMNS - 1) & -4); }
+
 // Four numbers of a table that has one for each column of the result, and three to spare.
 #define COLUMN_PIECE(name, matrix, first) \
-  JOIN(convert_, VECTOR(SUM, 4))(vload4(0, name + (matrix).column + min(first, COLUMNS - 1)))
+  JOIN(convert_, VECTOR(SUM, 4))(vload4(0, name + (matrix).column + piece_within(ARGUMENTS, first)))
 
-// Four columns at one step of depth. Steps past the end are 0, and columns there are of no use.
+// Four columns at one step of depth. Steps past the end are 0.
 INLINE Piece load_weights(PARAMETERS, Matrix matrix, int k, int column) {
   const int depth = weight_depth(ARGUMENTS, matrix, k * WORD_DEPTH);
   if (depth < 0) return 0;
   const int first = matrix.weight_set * SET_PITCH + (uint)depth / WORD_DEPTH * DEPTH_PITCH;
+  column = piece_within(ARGUMENTS, column);
   WEIGHTS_T values[4];
 #if WEIGHT_LANES == 4
-  LOAD_LANES(WEIGHTS, 4, first + min(column, DEPTH_PITCH - 4), values);
+  LOAD_LANES(WEIGHTS, 4, first + column, values);
 #else
   UNROLL for (int j = 0; j < 4; ++j) {
     values[j] = LOAD(WEIGHTS, first + min(column + j, COLUMNS - 1) * COLUMN_PITCH);
