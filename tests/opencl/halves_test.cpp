@@ -100,5 +100,20 @@ TEST(Halves, NodesOnTheHostStayF32) {
   EXPECT_EQ(trial.rewrite(trial.layer(tanh(trial.start())), 1e-2, "unary"), "matmul matmul");
 }
 
+TEST(Halves, CastsAtTheEdgesCostNoLaunch) {
+  HalfTrial trial(0);
+  const Value x = to_channels_last(trial.input(DType::kF32, {1, 3, 8, 8}));
+  trial.graph->add_output(tanh(trial.layer(x)));
+  const SessionOptions options = {.backend = BackendKind::kOpenCl, .precision = Precision::kF16};
+  std::vector<DType> stored;
+  Session session(Model::of(trial.graph), options);
+  for (const StepInfo& step : session.plan().steps) {
+    if (step.backend != "runtime") stored.push_back(step.output.dtype());
+  }
+  EXPECT_THAT(stored, ::testing::ElementsAre(DType::kF16, DType::kF32));
+  EXPECT_TRUE(
+      matches(run(trial.graph, trial.inputs, options), run_plain(trial.graph, trial.inputs), 3e-3));
+}
+
 }  // namespace
 }  // namespace twite::testing
