@@ -79,7 +79,6 @@ bool works(Target& target, const Features& trial) {
   kernel.include("dot").include("mma").define("PASSED", kPassed).over({kLanes}, {kLanes});
   kernel.read("WORDS", {DType::kU32, Operand::Place::kInput});
   kernel.write("VERDICTS", {DType::kI32, Operand::Place::kOutput});
-  kernel.define("A_TILES", 1).define("B_TILES", 1);
   if (trial.mma_int8) kernel.define("MMA_SIGNS(f)", "f(s, u)");
   trial.define_in(kernel);
   Launch probe(target.context(), kernel);

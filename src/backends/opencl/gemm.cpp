@@ -2,44 +2,12 @@
 #include <bit>
 #include <cstring>
 
+#include "backends/opencl/product_weights.h"
 #include "backends/opencl/tiling.h"
 #include "base/buffer.h"
 
 namespace twite::opencl {
 namespace {
-
-// Bytes go four to a word if their weights can be laid out for it beforehand.
-bool takes_quads(const Product& product) {
-  const Value input = product.node.operand(0), weights = product.node.operand(1);
-  return size_of(input.dtype()) == 1 && size_of(weights.dtype()) == 1 && weights.constant() &&
-         product.sum_dtype() == DType::kU32 && !product.transposed &&
-         product.weight_sets == product.groups;
-}
-
-// What makes the weights of quads signed.
-int32_t sign_shift(const Product& product) {
-  return is_unsigned(product.node.operand(1).dtype()) ? 128 : 0;
-}
-
-Digest key_of(const Product& product, std::string_view purpose) {
-  const Digest& weights = product.node.operand(1).constant()->digest();
-  return weights.with(purpose).with(product.weight_sets).with(product.depth_first);
-}
-
-// Calls visit(set, k, column, index) for each weight, in an order that is kind to the cache.
-template <class Visit>
-void for_each_weight(const Product& product, const Visit& visit) {
-  constexpr int64_t kBlock = 16;
-  for (int64_t set = 0; set < product.weight_sets; ++set) {
-    for (int64_t first = 0; first < product.columns; first += kBlock) {
-      for (int64_t k = 0; k < product.weight_depth; ++k) {
-        for (int64_t column = first; column < std::min(first + kBlock, product.columns); ++column) {
-          visit(set, k, column, product.weight_index(set, k, column));
-        }
-      }
-    }
-  }
-}
 
 // As [set, words of depth, columns], with zeros up to whole words and pieces.
 Operand pack_weights(StepBuilder& step, const Product& product, bool quads) {
@@ -86,24 +54,6 @@ void add_weights(StepBuilder& step, Kernel& kernel, const Product& product, bool
   kernel.integer("COLUMN_PITCH", product.weight_index(0, 0, 1));
 }
 
-// Quads sum inputs as they are stored. A column starts from what takes their zero point out.
-Operand input_offsets(StepBuilder& step, const Product& product, int64_t count) {
-  const Value weights = product.node.operand(1);
-  const int32_t zero = product.node.operand(0).element().zero_point();
-  const auto compute = [&](std::byte* table) {
-    const std::vector<int64_t> values = to_integers(weights.constant()->load());
-    std::vector<uint32_t> offsets(count);
-    for_each_weight(product, [&](int64_t set, int64_t /*k*/, int64_t column, int64_t index) {
-      const int64_t channel = set * product.columns + column;
-      offsets[channel] -=
-          static_cast<uint32_t>(zero * (values[index] - weights.element().zero_point(channel)));
-    });
-    std::memcpy(table, offsets.data(), offsets.size() * sizeof(uint32_t));
-  };
-  const Digest key = key_of(product, "gemm offsets").with(to_string(weights.element())).with(zero);
-  return step.weights(DType::kU32, count, key, compute);
-}
-
 void add_numbers(StepBuilder& step, Kernel& kernel, const Product& product, bool quads) {
   const Element& input = product.node.operand(0).element();
   const int lanes = std::min(widest_lanes(product.channels, input.dtype()), quads ? 16 : 4);
@@ -113,18 +63,11 @@ void add_numbers(StepBuilder& step, Kernel& kernel, const Product& product, bool
     kernel.define("INPUT_ZERO", 0);
     return;
   }
-  kernel.integer("INPUT_ZERO", input.zero_point());
-  std::vector<int32_t> zeros(product.node.result().dim(-1) + 3);
-  for (int64_t c = 0; c < std::ssize(zeros) - 3; ++c) {
-    zeros[c] = product.node.operand(1).element().zero_point(c) - (quads ? sign_shift(product) : 0);
-  }
-  if (std::ranges::count(zeros, 0) != std::ssize(zeros))
-    kernel.read("WEIGHT_ZEROS", step.table(zeros));
+  add_zero_points(step, kernel, product, quads);
   if (!quads) return;
   kernel.include("dot").define("SIGN", is_unsigned(input.dtype()) ? "u" : "s");
   kernel.define("UNIT", lanes == 1 ? "uchar" : lanes == 2 ? "ushort" : "uint");
   kernel.define("INPUT_UNITS", ceil_div(lanes, 4));
-  kernel.read("OFFSETS", input_offsets(step, product, std::ssize(zeros)));
 }
 
 void add_tiling(Kernel& kernel, const Product& product, const Tiling& tiling, int64_t words) {

@@ -1,19 +1,25 @@
 // Convolutions and matrix products on tensor cores, where the weights are constant.
 #include <numeric>
 
+#include "backends/opencl/product_weights.h"
 #include "backends/opencl/tensor_tiling.h"
 #include "base/buffer.h"
 
 namespace twite::opencl {
 namespace {
 
-bool covers(const Node& node) {
-  return is_product(node) && node.operand(0).dtype() == DType::kF16 && node.operand(1).constant();
+bool suits(const Product& product, const Features& features) {
+  if (product.transposed || product.depth == 0 || !product.node.operand(1).constant()) return false;
+  if (product.node.operand(0).dtype() == DType::kF16) return features.mma_f16;
+  return features.mma_int8 && takes_quads(product);
 }
 
 // [set][block of columns][step][tile][MMA][lane][word], with zeros past the ends.
 template <class T>
-void pack(const Product& product, int64_t tiles, const T* weights, T* to) {
+void pack(const Product& product, int64_t tiles, const void* data, void* packed) {
+  const auto* weights = static_cast<const T*>(data);
+  auto* to = static_cast<T*>(packed);
+  const int32_t flip = sign_shift(product);
   constexpr int64_t kWord = 4 / sizeof(T);
   const int64_t blocks = ceil_div(product.columns, 16 * tiles), steps = depth_steps(product);
   for (int64_t matrix = 0; matrix < product.weight_sets * blocks; ++matrix) {
@@ -26,7 +32,8 @@ void pack(const Product& product, int64_t tiles, const T* weights, T* to) {
         const int64_t first = (step * 16 + lane % 4 * 4 + mma * 2 + word / 2) * kWord;
         for (int64_t k = first; k < first + kWord; ++k) {
           const bool is_there = column < product.columns && k < product.depth;
-          *to++ = is_there ? weights[product.weight_index(set, k, column)] : T{0};
+          *to++ = is_there ? static_cast<T>(weights[product.weight_index(set, k, column)] ^ flip)
+                           : T{0};
         }
       }
     }
@@ -35,38 +42,39 @@ void pack(const Product& product, int64_t tiles, const T* weights, T* to) {
 
 Operand packed_weights(StepBuilder& step, const Product& product, int64_t tiles) {
   const Constant& weights = *product.node.operand(1).constant();
-  Digest key = weights.digest().with("tensor_product");
-  for (const int64_t size : {tiles, product.columns, product.depth, int64_t{product.depth_first}}) {
-    key = key.with(size);
-  }
+  const Digest key = key_of(product, "tensor fragments").with(tiles).with(product.depth);
   const int64_t fragments = product.weight_sets * ceil_div(product.columns, 16 * tiles) *
                             depth_steps(product) * 2 * tiles;
   return step.weights(DType::kU8, fragments * kFragmentBytes, key, [&](std::byte* to) {
     const Tensor loaded = weights.load();
-    pack(product, tiles, static_cast<const uint16_t*>(loaded.data),
-         reinterpret_cast<uint16_t*>(to));
+    (size_of(loaded.dtype()) == 1 ? pack<uint8_t> : pack<uint16_t>)(product, tiles, loaded.data,
+                                                                    to);
   });
 }
 
 void configure(StepBuilder& step) {
   const Product product(step.node());
   std::vector<TensorTiling> tilings;
-  if (step.features().mma_f16 && !product.transposed && product.depth > 0) {
+  if (suits(product, step.features())) {
     tilings = rank_tensor_tilings(product, step.device(), step.features());
   }
   if (tilings.empty()) return kProduct.configure(step);
   const TensorTiling tiling = tilings[step.choose(static_cast<int>(tilings.size()))];
 
   Kernel kernel("tensor_product");
+  const DType dtype = step.node().operand(0).dtype();
+  if (is_integer(dtype)) {
+    kernel.include("dot").define("MMA_SIGNS(f)", is_unsigned(dtype) ? "f(s, u)" : "f(s, s)");
+    add_zero_points(step, kernel, product, true);
+  }
   kernel.include("mma");
   product.add_to(step, kernel);
   kernel.read("WEIGHTS", packed_weights(step, product, tiling.column_tiles));
   kernel.define("ROW_TILES", tiling.row_tiles).define("COLUMN_TILES", tiling.column_tiles);
-  kernel.define("A_TILES", "COLUMN_TILES").define("B_TILES", "ROW_TILES");
   kernel.define("ROW_WARPS", tiling.row_warps).define("COLUMN_WARPS", tiling.column_warps);
   kernel.define("DEPTH_WARPS", tiling.depth_warps);
   kernel.define("STAGES", tiling.stages).define("AHEAD", tiling.ahead);
-  kernel.define("PIECE", widest_lanes(product.channels, DType::kF16));
+  kernel.define("PIECE", widest_lanes(product.channels, dtype));
   kernel.integer("STEPS", depth_steps(product));
   kernel.integer("BLOCKS", ceil_div(product.columns, 16 * tiling.column_tiles));
 
@@ -83,6 +91,6 @@ void configure(StepBuilder& step) {
 
 }  // namespace
 
-const Operator kTensorProduct = {covers, refuse_product, configure};
+const Operator kTensorProduct = {is_product, refuse_product, configure};
 
 }  // namespace twite::opencl

@@ -13,7 +13,7 @@
 // have halves. The kernel begins with MMA_SETUP, and its whole work-group reaches each MULTIPLY.
 
 #ifdef MMA_SIGNS
-typedef int MmaSum;
+typedef uint MmaSum;
 #define MMA_BYTE_TYPES(a, b) "m16n8k32.row.col.s32." #a "8." #b "8.s32"
 #define MMA_TYPES MMA_SIGNS(MMA_BYTE_TYPES)
 #define MMA_SUM "+r"
@@ -28,23 +28,25 @@ float word_product(uint a, uint b, float sum) {
 #endif
 
 // MULTIPLY in plain code, through local memory. probe.cl holds the hardware to it.
-#define MODEL_WORDS (4 * (2 * A_TILES + B_TILES))
-#define MODEL_SETUP __local uint model_words[MODEL_WORDS * GROUP_X]
-#define MODEL_MULTIPLY(sums, a, b) model_multiply(&sums[0][0][0], a, b, model_words)
+#define MODEL_SETUP __local uint model_words[4 * (2 * A_TILES + B_TILES) * GROUP_X]
+#define MODEL_MULTIPLY(sums, a, b) \
+  model_multiply(&sums[0][0][0], a, A_TILES, b, B_TILES, model_words)
 
-void model_multiply(MmaSum* sums, const uint4* a, const uint4* b, __local uint* words) {
+void model_multiply(MmaSum* sums, const uint4* a, int a_tiles, const uint4* b, int b_tiles,
+                    __local uint* words) {
   const int item = get_local_id(0), warp = item / 32 * 32, g = item % 32 / 4, t = item % 4;
-  for (int i = 0; i < MODEL_WORDS / 4; ++i) {
-    vstore4(i < 2 * A_TILES ? a[i] : b[i - 2 * A_TILES], i, words + item * MODEL_WORDS);
+  const int each = 4 * (2 * a_tiles + b_tiles);
+  _Pragma("nounroll") for (int i = 0; i < each / 4; ++i) {
+    vstore4(i < 2 * a_tiles ? a[i] : b[i - 2 * a_tiles], i, words + item * each);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
-  _Pragma("nounroll") for (int term = 0; term < B_TILES * A_TILES * 4 * 16; ++term) {
+  _Pragma("nounroll") for (int term = 0; term < b_tiles * a_tiles * 4 * 16; ++term) {
     const int k = term % 8, h = term / 8 % 2, sum = term / 16;
-    const int i = sum / 4 % A_TILES, j = sum / 4 / A_TILES;
+    const int i = sum / 4 % a_tiles, j = sum / 4 / a_tiles;
     const int a_lane = 4 * g + k % 4, a_word = 4 * (2 * i + h) + k / 4 * 2 + sum / 2 % 2;
-    const int b_lane = 4 * (2 * t + sum % 2) + k % 4, b_word = 4 * (2 * A_TILES + j) + 2 * h + k / 4;
-    sums[sum] = word_product(words[(warp + a_lane) * MODEL_WORDS + a_word],
-                             words[(warp + b_lane) * MODEL_WORDS + b_word], sums[sum]);
+    const int b_lane = 4 * (2 * t + sum % 2) + k % 4, b_word = 8 * a_tiles + 4 * j + 2 * h + k / 4;
+    sums[sum] = word_product(words[(warp + a_lane) * each + a_word],
+                             words[(warp + b_lane) * each + b_word], sums[sum]);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 }

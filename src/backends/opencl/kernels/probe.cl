@@ -1,5 +1,8 @@
 // Tries the features that are on against plain code, on one warp. WORDS has 12 random ones a lane.
 
+#define A_TILES 1
+#define B_TILES 1
+
 bool converts_halves(uint word) {
   const ushort bits = word & 0xFBFF;  // Finite.
   const float x = vload_half(0, (const half*)&bits), between = x * 1.0007f;

@@ -14,6 +14,22 @@
 #define LANE_COLUMNS (2 * COLUMN_TILES)
 #define LANE_ROWS (2 * ROW_TILES)
 
+// Weights with zero points need the sum of each row, which one more tile, of ones, gives.
+#ifdef WEIGHT_ZEROS
+#define A_TILES (COLUMN_TILES + 1)
+#else
+#define A_TILES COLUMN_TILES
+#endif
+#define B_TILES ROW_TILES
+#define ONES ((uint4)0x01010101)
+
+// What a window finds outside the input. Past the depth there are zeros.
+#ifdef OFFSETS
+#define PADDING ((INPUT_STORED)INPUT_ZERO)
+#else
+#define PADDING 0
+#endif
+
 // In fragments.
 #define STEP_SIZE (ROW_WARPS * ROW_TILES + COLUMN_WARPS * WEIGHT_FRAGMENTS)
 #define STAGE_SIZE (DEPTH_WARPS * STEP_SIZE)
@@ -37,7 +53,7 @@ INLINE void gather(PARAMETERS, const Place* rows, int k, uint4* to) {
     UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
       const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
       __global const Piece* from = (__global const Piece*)(INPUT + (rows[r].offset + depth.offset));
-      quarters[r].at[i] = is_there ? *from : (Piece)0;
+      quarters[r].at[i] = is_there ? *from : (Piece)(INPUT_STORED)(k < DEPTH ? PADDING : 0);
     }
   }
   UNROLL for (int r = 0; r < FETCHED_TILES; ++r) to[r] = quarters[r].all;
@@ -54,7 +70,11 @@ INLINE void copy_inputs(PARAMETERS, const Place* rows, int step, int share, int 
     if ((r + 1) * FETCHERS > ROW_TILES && tile >= ROW_TILES) continue;
     const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
     const uint offset = is_there ? rows[r].offset + depth.offset : 0;
-    COPY(to + tile * 32, (__global const uint4*)(INPUT + offset), is_there);
+    if (PADDING != 0 && k < DEPTH && !is_there) {
+      to[tile * 32] = (uint)(uchar)PADDING * ONES;
+    } else {
+      COPY(to + tile * 32, (__global const uint4*)(INPUT + offset), is_there);
+    }
   }
 }
 
@@ -94,6 +114,7 @@ KERNEL {
   const Matrix matrix = locate_matrix(ARGUMENTS, group);
   const int first_row = (row_group * ROW_WARPS + row_warp) * ROW_TILES * 8;
   const int block = column_group * COLUMN_WARPS + column_warp;
+  const int column = (block * 8 + lane / 4) * LANE_COLUMNS;
   __global const uint4* packed = (__global const uint4*)WEIGHTS + lane +
       (matrix.weight_set * BLOCKS + min(block, BLOCKS - 1)) * STEPS * (WEIGHT_FRAGMENTS * 32);
 
@@ -102,7 +123,20 @@ KERNEL {
     const int tile = r * FETCHERS + column_warp % FETCHERS;
     rows[r] = locate_row(ARGUMENTS, matrix, first_row + tile * 8 + lane / 4);
   }
-  SUM sums[ROW_TILES][COLUMN_TILES][4] = {0};
+
+  SUM sums[ROW_TILES][A_TILES][4] = {0};
+
+  // A lane's sum for its row i and its column k, and where that row is.
+#define OWN_SUM(i, k) sums[(i) / 2][(k) / 2][(k) % 2 * 2 + (i) % 2]
+#define OWN_ROW(i) (first_row + (i) / 2 * 8 + lane % 4 * 2 + (i) % 2)
+#define OWN_CHANNEL(k) (matrix.column + min(column + (k), COLUMNS - 1))
+
+#ifdef OFFSETS
+  UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) {
+    const SUM offset = depth_warp == 0 ? OFFSETS[OWN_CHANNEL(k)] : 0;
+    UNROLL for (int i = 0; i < LANE_ROWS; ++i) OWN_SUM(i, k) = offset;
+  }
+#endif
 
 #if STAGES
   __local uint4* const ring = fragments + depth_warp * STEP_SIZE * 32 + lane;
@@ -123,9 +157,11 @@ KERNEL {
     barrier(CLK_LOCAL_MEM_FENCE);
     FETCH(first + (STAGES - 1) * DEPTH_WARPS, spent);
     __local const uint4* from = ring + stage * STAGE_SIZE * 32;
-    uint4 weights[WEIGHT_FRAGMENTS], inputs[ROW_TILES];
+    uint4 weights[2 * A_TILES], inputs[ROW_TILES];
     UNROLL for (int r = 0; r < ROW_TILES; ++r) inputs[r] = from[own_inputs + r * 32];
-    UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; ++i) weights[i] = from[own_weights + i * 32];
+    UNROLL for (int i = 0; i < 2 * A_TILES; ++i) {
+      weights[i] = i < WEIGHT_FRAGMENTS ? from[own_weights + i * 32] : ONES;
+    }
     MULTIPLY(sums, weights, inputs);
     spent = stage;
     stage = stage == STAGES - 1 ? 0 : stage + 1;
@@ -133,12 +169,12 @@ KERNEL {
 #else
   int first = 0;
   do {
-    uint4 weights[AHEAD][WEIGHT_FRAGMENTS], inputs[AHEAD][ROW_TILES];
+    uint4 weights[AHEAD][2 * A_TILES], inputs[AHEAD][ROW_TILES];
     UNROLL for (int turn = 0; turn < AHEAD; ++turn) {
       const int step = first + turn * DEPTH_WARPS + depth_warp;
       __global const uint4* from = packed + step * WEIGHT_FRAGMENTS * 32;
-      UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; ++i) {
-        weights[turn][i] = step < STEPS ? from[i * 32] : (uint4)0;
+      UNROLL for (int i = 0; i < 2 * A_TILES; ++i) {
+        weights[turn][i] = i >= WEIGHT_FRAGMENTS ? ONES : step < STEPS ? from[i * 32] : (uint4)0;
       }
       gather(ARGUMENTS, rows, (step * 4 + lane % 4) * QUARTER, inputs[turn]);
     }
@@ -146,12 +182,14 @@ KERNEL {
   } while ((first += AHEAD * DEPTH_WARPS) < STEPS);
 #endif
 
-  // A lane's sum for its row i and its column k, and where that row is.
-#define OWN_SUM(i, k) sums[(i) / 2][(k) / 2][(k) % 2 * 2 + (i) % 2]
-#define OWN_ROW(i) (first_row + (i) / 2 * 8 + lane % 4 * 2 + (i) % 2)
-  const int column = (block * 8 + lane / 4) * LANE_COLUMNS;
-  SUM totals[LANE_COLUMNS];
+#ifdef WEIGHT_ZEROS
+  UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) {
+    const SUM zero = WEIGHT_ZEROS[OWN_CHANNEL(k)];
+    UNROLL for (int i = 0; i < LANE_ROWS; ++i) OWN_SUM(i, k) -= zero * OWN_SUM(i, LANE_COLUMNS);
+  }
+#endif
 
+  SUM totals[LANE_COLUMNS];
 #if DEPTH_WARPS == 1
   if (column >= COLUMNS) return;
   UNROLL for (int i = 0; i < LANE_ROWS; ++i) {
