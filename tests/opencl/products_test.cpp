@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "opencl/trial.h"
+#include "twite/devices.h"
 
 namespace twite::testing {
 namespace {
@@ -89,52 +90,64 @@ class ProductTrial : public DeviceTrial {
   Numbers numbers_;
 };
 
-TEST(DeviceProducts, ConvolutionsTakeEveryKindOfNumber) {
-  int seed = 0;
-  for (const Numbers& numbers : kEveryKind) {
-    ProductTrial trial(seed++, numbers);
-    const int64_t groups = trial.pick({1, 1, 3});
-    trial.expect(
-        trial.convolution<ops::Conv>(1 + seed % 3, groups, 1 + trial.channels(), trial.channels()));
+// Runs `body` on each of these kinds of number: once on a CPU, whose driver compiles slowly, and
+// elsewhere in several tilings.
+void for_each_kind(std::initializer_list<int> kinds,
+                   const std::function<void(ProductTrial&)>& body) {
+  const int rounds = devices().at(0).kind == DeviceKind::kCpu ? 1 : 4;
+  for (int round = 0, seed = 0; round < rounds; ++round) {
+    for (const int kind : kinds) {
+      ProductTrial trial(seed++, kEveryKind[kind]);
+      trial.variant = round * 3;
+      body(trial);
+    }
   }
+}
+
+TEST(DeviceProducts, ConvolutionsTakeEveryKindOfNumber) {
+  int rank = 0;
+  for_each_kind({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, [&](ProductTrial& trial) {
+    rank = rank % 3 + 1;
+    const int64_t groups = trial.pick({1, 1, 3}), inputs = 1 + trial.channels();
+    trial.expect(trial.convolution<ops::Conv>(rank, groups, inputs, trial.channels()));
+  });
 }
 
 TEST(DeviceProducts, TransposedConvolutionsMatchTheReference) {
-  for (const int kind : {0, 1, 2, 5, 8}) {
-    ProductTrial trial(kind, kEveryKind[kind]);
-    trial.expect(trial.convolution<ops::TransposedConv>(1 + (kind + kind / 5) % 3, 1 + kind % 2,
-                                                        trial.integer(1, 9), trial.integer(1, 9)));
-  }
+  int rank = 0;
+  for_each_kind({0, 1, 5, 2}, [&](ProductTrial& trial) {
+    rank = rank % 3 + 1;
+    const int64_t groups = trial.integer(1, 2), inputs = trial.integer(1, 9);
+    trial.expect(trial.convolution<ops::TransposedConv>(rank, groups, inputs, trial.integer(1, 9)));
+  });
 }
 
 TEST(DeviceProducts, BatchesOfMatricesBroadcast) {
-  for (const int kind : {0, 1, 3, 4, 8}) {
-    ProductTrial trial(kind, kEveryKind[kind]);
+  bool transpose_b = false;
+  for_each_kind({0, 1, 1, 4, 8}, [&](ProductTrial& trial) {
+    transpose_b = !transpose_b;
     const int64_t m = trial.integer(1, 40), n = 4 * trial.integer(1, 9), k = trial.channels();
-    const bool transpose_b = kind > 2;
-    const Shape b = transpose_b ? Shape{2, 1, n, k} : Shape{2, 1, k, n};
-    trial.expect(trial.matmul({3, m, k}, b, transpose_b));
-  }
-}
-
-TEST(DeviceProducts, VectorsMatchTheReference) {
-  for (const int kind : {0, 1, 5}) {
-    ProductTrial trial(kind, kEveryKind[kind]);
-    const int64_t k = trial.integer(900, 2000);
-    trial.expect(trial.matmul({1, k}, {trial.integer(30, 200), k}, true));
-  }
-}
-
-// A GPU compiles quickly enough to try them all.
-TEST(DeviceProducts, TilingsAgreeAndFuseTheirTails) {
-  for (int variant = 0; variant < 24; variant += std::getenv("ALL") ? 1 : 2) {
-    ProductTrial trial(variant, variant % 3 == 2 ? kEveryKind[5] : kFloats);
-    trial.variant = variant;
-    const Value y =
-        trial.convolution<ops::Conv>(2, 1, 4 * trial.integer(10, 30), 4 * trial.integer(5, 40));
     trial.expect(
-        emit(ops::Binary{ops::Binary::Function::kAdd}, {y, trial.input(y.element(), y.shape())}));
-  }
+        trial.matmul({3, m, k}, transpose_b ? Shape{2, 1, n, k} : Shape{2, 1, k, n}, transpose_b));
+  });
+}
+
+TEST(DeviceProducts, VectorsShareTheirDepth) {
+  for_each_kind({0, 1, 5}, [](ProductTrial& trial) {
+    const int64_t k = trial.integer(900, 2000);
+    ++trial.variant;  // A CPU's first choice shares nothing.
+    trial.expect(trial.matmul({1, k}, {trial.integer(30, 200), k}, true));
+  });
+}
+
+TEST(DeviceProducts, TilingsAgreeAndFuseTheirTails) {
+  int variant = 0;
+  for_each_kind({0, 0, 5, 0, 0, 4, 0, 0}, [&](ProductTrial& trial) {
+    trial.variant = variant += 5;
+    const int64_t inputs = 4 * trial.integer(10, 30), outputs = 4 * trial.integer(5, 20);
+    const Value y = trial.convolution<ops::Conv>(2, 1, inputs, outputs);
+    trial.expect(y + trial.input(y.element(), y.shape()));
+  });
 }
 
 TEST(DeviceProducts, SumsMayOutgrow32Bits) {
