@@ -113,7 +113,7 @@ Kernel& Kernel::tensor(std::string_view name, std::string_view qualifier, const 
   define(formatted("{}_CODING", name), coding(operand.dtype));
   define(name, formatted("(({} {}_STORED*)({}_BUFFER + {}_OFFSET))", qualifier, name, name, name));
   return add(
-      formatted("{} uchar* RESTRICT {}_BUFFER, const ulong {}_OFFSET", qualifier, name, name),
+      formatted("{} uchar* ALIASING {}_BUFFER, const ulong {}_OFFSET", qualifier, name, name),
       operand);
 }
 
@@ -140,11 +140,12 @@ Kernel& Kernel::add(std::string_view declaration, Argument argument) {
 
 std::string Kernel::source() const {
   std::string text = definitions_;
-  text +=
-      formatted("#define PARAMETERS {}\n#define ARGUMENTS{}\n", parameters_, names_in(parameters_));
+  // Only the kernel says restrict: Oclgrind cannot run an inlined function that does.
+  text += formatted("#define DECLARE(ALIASING) {}\n#define PARAMETERS DECLARE()\n", parameters_);
+  text += formatted("#define ARGUMENTS{}\n", names_in(parameters_));
   text += formatted(
       "#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, GROUP_Z))) "
-      "void twite_{}(PARAMETERS)\n",
+      "void twite_{}(DECLARE(RESTRICT))\n",
       name_);
   const auto append = [&](const std::string& file) {
     require(!template_text(file).empty(), "there is no template {}.cl", file);
