@@ -47,22 +47,41 @@ Value root_of(Value value) {
   return value;
 }
 
-std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends,
-                                    Lowering& lowering) {
-  std::vector<const Node*> device_nodes;
+std::vector<std::vector<const Node*>> ends_of_values(const Graph& graph) {
+  std::vector<std::vector<const Node*>> ends(graph.num_values());
+  const auto add = [&](const std::vector<Value>& values, const Node* end) {
+    for (const Value value : values) {
+      if (value && !value.constant()) ends[root_of(value).id()].push_back(end);
+    }
+  };
+  add(graph.inputs(), nullptr);
+  add(graph.outputs(), nullptr);
   for (const Node& node : graph.nodes()) {
-    if (lowering.on_device.contains(&node) && !has_nothing_to_do(node))
-      device_nodes.push_back(&node);
+    if (has_nothing_to_do(node)) continue;
+    add(node.operands(), &node);
+    add(node.results(), &node);
   }
-  if (!device_nodes.empty()) backends.device->tune(device_nodes, lowering);
+  return ends;
+}
 
+int64_t multiply_adds(const Node& node) {
+  std::vector<Type> types;
+  for (const Value operand : node.operands()) types.push_back(operand.type());
+  return node.op().multiply_adds(types, node.result().type());
+}
+
+std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends,
+                                    const Placement& placement, Lowering& lowering) {
   std::vector<AssignedStep> steps;
   std::unordered_map<const Node*, AssignedStep> waiting;  // By their last nodes.
   for (const Node& node : graph.nodes()) {
-    if (lowering.taken.insert(&node).second && !has_nothing_to_do(node)) {
+    const bool on_reference = placement.on_reference.contains(&node);
+    if ((lowering.taken.insert(&node).second || on_reference) && !has_nothing_to_do(node)) {
       try {
         const bool on_device = lowering.on_device.contains(&node);
-        const Backend& backend = on_device ? *backends.device : choose_on_host(node, backends);
+        const Backend& backend = on_device      ? *backends.device
+                                 : on_reference ? *backends.host.back()
+                                                : choose_on_host(node, backends);
         AssignedStep step{backend.configure(node, lowering), backend.name()};
         step.is_plain_copy = node.op().traits().moves_data && step.nodes.size() == 1 &&
                              step.inputs == node.operands() &&

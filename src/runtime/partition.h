@@ -6,17 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/opencl/backend.h"
+#include "runtime/placement.h"
 
 namespace twite {
-
-struct Backends {
-  std::unique_ptr<DeviceBackend> device;  // May be null.
-  // In order of preference. The last is the reference, which takes whatever the others decline.
-  std::vector<std::unique_ptr<Backend>> host;
-
-  const Backend& preferred() const { return device ? *device : *host.front(); }
-};
 
 // Whose memory a tensor is in.
 enum class Side : uint8_t { kHost, kDevice };
@@ -38,8 +30,14 @@ bool has_nothing_to_do(const Node& node);
 // The value whose memory this one is.
 Value root_of(Value value);
 
-// The steps, in the order in which they run. The device gets the nodes in `lowering.on_device`.
+// By its id, the nodes with work to do that make or read each root value, where null stands for the
+// graph's caller. Constants have none.
+std::vector<std::vector<const Node*>> ends_of_values(const Graph& graph);
+
+int64_t multiply_adds(const Node& node);
+
+// The steps, in an order in which they can run.
 std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends,
-                                    Lowering& lowering);
+                                    const Placement& placement, Lowering& lowering);
 
 }  // namespace twite

@@ -27,16 +27,14 @@ StepInfo describe(const AssignedStep& step, const Placement& placement) {
   for (const Node* node : step.nodes) {
     const auto reason = placement.reasons.find(node);
     if (info.reason.empty() && reason != placement.reasons.end()) info.reason = reason->second;
-    std::vector<Type> types;
     for (const Value operand : node->operands()) {
-      types.push_back(operand.type());
       const bool internal =
           std::count(step.nodes.begin(), step.nodes.end(), operand.producer()) > 0;
       if (!internal) info.bytes += static_cast<int64_t>(operand.type().bytes());
     }
-    if (const int64_t count = node->op().multiply_adds(types, node->result().type())) {
+    if (const int64_t count = multiply_adds(*node)) {
       info.multiply_adds += count;
-      info.factors = types.front().dtype();
+      info.factors = node->operand(0).dtype();
     }
     info.operators += formatted("{}{}", info.operators.empty() ? "" : "+", node->op().name());
     for (const Layer& layer : node->origin()->layers) {
@@ -52,9 +50,9 @@ StepInfo describe(const AssignedStep& step, const Placement& placement) {
 }  // namespace
 
 Plan::Plan(const Graph& graph, const Backends& backends, const Placement& placement,
-           Lowering lowering) {
-  lowering.on_device = placement.on_device;
-  std::vector<AssignedStep> steps = partition(graph, backends, lowering);
+           WeightCache& weights, int threads) {
+  Lowering lowering = placement.lowering(graph, weights, threads);
+  std::vector<AssignedStep> steps = partition(graph, backends, placement, lowering);
   MemoryLayout device;
   if (!placement.on_device.empty()) {
     steps = with_transfers(graph, std::move(steps));
@@ -80,6 +78,7 @@ Plan::Plan(const Graph& graph, const Backends& backends, const Placement& placem
               step.writes,
               step.outputs[0].type().bytes()},
              describe(step, placement));
+    for (const Node* node : step.nodes) calls_.back().computed.push_back(node->result().id());
   }
   const auto is_inner = [](const Call& call) { return call.reads == call.writes; };
   first_inner_ = std::find_if(calls_.begin(), calls_.end(), is_inner) - calls_.begin();

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "runtime/memory.h"
-#include "runtime/placement.h"
 #include "twite/session.h"
 
 namespace twite {
@@ -28,9 +27,13 @@ struct Stopwatch {
 // Immutable, so sessions on several threads can share it. Each brings its own workspace.
 class Plan {
  public:
-  Plan(const Graph& graph, const Backends& backends, const Placement& placement, Lowering lowering);
+  Plan(const Graph& graph, const Backends& backends, const Placement& placement,
+       WeightCache& weights, int threads);
 
   const PlanInfo& info() const { return info_; }
+
+  // The nodes of a step, by the ids of their first results.
+  std::span<const int> computed_by(size_t step) const { return calls_[step].computed; }
 
   // The outputs are then in the arena, and the queue is idle.
   void run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopwatch,
@@ -44,6 +47,7 @@ class Plan {
     std::function<void(const DeviceArgs&)> enqueue;
     Side reads = Side::kHost, writes = Side::kHost;
     size_t transferred_bytes = 0;
+    std::vector<int> computed;
   };
 
   struct Output {

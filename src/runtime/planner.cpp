@@ -7,6 +7,7 @@
 #include "backends/reference/backend.h"
 #include "base/cores.h"
 #include "runtime/cache.h"
+#include "runtime/pins.h"
 #include "runtime/prepare.h"
 
 namespace twite {
@@ -19,6 +20,13 @@ constexpr size_t kMinEntries = 4;
 constexpr size_t kMaxEntries = 256;
 constexpr size_t kMaxCacheBytes = size_t{32} << 20U;
 constexpr size_t kBytesPerNode = 2048;
+
+BackendKind resolve_backend(const SessionOptions& options, bool has_device) {
+  if (options.backend != BackendKind::kAuto) return options.backend;
+  return !has_device      ? BackendKind::kCpu
+         : options.strict ? BackendKind::kOpenCl
+                          : BackendKind::kAuto;
+}
 
 }  // namespace
 
@@ -42,15 +50,25 @@ Planner::Planner(const Model& model, const SessionOptions& options)
     : threads_(options.threads == 0 ? usable_cores(allowed_processors()) : options.threads),
       isa_(options.precision == Precision::kBF16 ? allowing_bf16(best_isa()) : best_isa()),
       optimize_{options.disabled_rules},
+      pins_(options.pins),
+      strict_(options.strict),
       device_(context_for(options)),
+      backend_(resolve_backend(options, device_ != nullptr)),
       store_(
           open_cache(model, options, threads_, device_ ? device_->device().identity() : Digest())),
-      weights_(store_.get()) {
+      weights_(store_.get()),
+      race_(backends_, device_, threads_, store_.get()) {
   require(threads_ >= 1 && threads_ <= kMaxThreads, "threads must be from 1 to {}, not {}",
           kMaxThreads, threads_);
   require(options.tune_seconds >= 0, "the time for tuning cannot be {}", options.tune_seconds);
+  try {
+    require_matches(pins_, *model.graph);
+  } catch (const Error&) {
+    rethrow_within(model.name);
+  }
   if (device_) backends_.device = make_opencl_backend(device_, options, store_.get());
-  if (options.backend != BackendKind::kReference) backends_.host.push_back(make_cpu_backend(isa_));
+  if (backend_ != BackendKind::kReference || !pins_.empty())
+    backends_.host.push_back(make_cpu_backend(isa_));
   backends_.host.push_back(make_reference_backend());
 }
 
@@ -73,20 +91,44 @@ std::shared_ptr<const Stage> Planner::stage(const StageRequest& request) {
   return entries_.front().stage;
 }
 
+PlacedStage Planner::prepare_for(BackendKind backend, const StageRequest& request,
+                                 std::span<const Constant::Ptr> contents) {
+  std::vector<Type> types;
+  for (const ConstView& input : request.inputs) types.push_back(input.type);
+  const Backend& preparer = backend == BackendKind::kOpenCl ? *backends_.device
+                            : backend == BackendKind::kCpu  ? *backends_.host.front()
+                                                            : *backends_.host.back();
+  PlacedStage stage{
+      prepare_stage(request.graph, types, contents, {optimize_, preparer}, store_.get())};
+  stage.placement = place(stage, backends_, backend, pins_, strict_);
+  if (!strict_) absorb_islands(*stage.head, stage.placement);
+
+  std::vector<const Node*> on_device;
+  for (const Node& node : stage.head->nodes()) {
+    if (stage.placement.on_device.contains(&node)) on_device.push_back(&node);
+  }
+  if (!on_device.empty()) {
+    backends_.device->tune(on_device, stage.placement.lowering(*stage.head, weights_, threads_));
+  }
+  return stage;
+}
+
 Planner::Entry Planner::make_entry(const StageRequest& request) {
   const size_t weight_bytes_before = weights_.bytes_made();
   size_t bytes = 0;
-  std::vector<Type> types;
-  for (const ConstView& input : request.inputs) types.push_back(input.type);
-  std::vector<Constant::Ptr> contents(types.size());
+  std::vector<Constant::Ptr> contents(request.inputs.size());
   for (const size_t index : request.needed) {
     contents[index] = Constant::of(Tensor::copy_of(request.inputs[index]));
-    bytes += types[index].bytes();
+    bytes += request.inputs[index].type.bytes();
   }
 
-  auto [head, rest] = prepare_stage(request.graph, types, contents,
-                                    {optimize_, backends_.preferred()}, store_.get());
-  Plan plan(*head, backends_, place(*head, backends_), {weights_, threads_});
+  const auto on = [&](BackendKind backend) { return prepare_for(backend, request, contents); };
+  PlacedStage stage =
+      backend_ != BackendKind::kAuto
+          ? on(backend_)
+          : race_.choose(on(BackendKind::kCpu), [&] { return on(BackendKind::kOpenCl); });
+  Plan plan(*stage.head, backends_, stage.placement, weights_, threads_);
+  Continuation& rest = stage.rest;
   weights_.finish();
 
   const size_t nodes = 1 + plan.info().steps.size() + (rest.graph ? rest.graph->nodes().size() : 0);

@@ -10,7 +10,7 @@
 #include "base/cpu.h"
 #include "base/store.h"
 #include "runtime/plan.h"
-#include "runtime/stage.h"
+#include "runtime/race.h"
 #include "twite/passes.h"
 #include "twite/session.h"
 
@@ -49,17 +49,23 @@ class Planner {
     size_t bytes;  // An estimate of what only this entry keeps alive.
   };
 
+  PlacedStage prepare_for(BackendKind backend, const StageRequest& request,
+                          std::span<const Constant::Ptr> contents);
   Entry make_entry(const StageRequest& request);
   void evict();
 
   int threads_;
   Isa isa_;
   OptimizeOptions optimize_;
+  std::vector<Pin> pins_;
+  bool strict_;
   std::shared_ptr<opencl::Context> device_;
+  BackendKind backend_;  // It is "auto" only if there is a choice to make.
   std::mutex mutex_;
   std::unique_ptr<Store> store_;  // Null without a cache folder.
   WeightCache weights_;
   Backends backends_;
+  Race race_;
   std::list<Entry> entries_;  // The most recently used first.
 };
 

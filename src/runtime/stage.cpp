@@ -47,7 +47,8 @@ SplitGraph split_stage(std::unique_ptr<Graph> graph) {
   Continuation rest{.num_passed = head_outputs.size()};
   for (const Node& node : graph->nodes()) {
     if (!can_be_evaluated(node)) continue;
-    rest.calls.push_back({node.op(), to_string(node), head_outputs.size(), node.operands().size()});
+    rest.calls.push_back(
+        {node.op(), to_string(node), head_outputs.size(), node.operands().size(), node.origin()});
     head_outputs.insert(head_outputs.end(), node.operands().begin(), node.operands().end());
     rest_inputs.insert(rest_inputs.end(), node.results().begin(), node.results().end());
   }

@@ -15,6 +15,7 @@ struct DynamicCall {
   std::string label;
   size_t first_operand;
   size_t num_operands;
+  std::shared_ptr<const Origin> origin;
 };
 
 // What is left once the head has run. Planning resumes when its inputs have been computed.

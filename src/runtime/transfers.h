@@ -5,8 +5,8 @@
 
 namespace twite {
 
-// Adds a step for each value that is read on the side that did not make it. The graph's inputs go
-// first, and its outputs come back last.
+// Orders the steps so that the sides take few turns, and adds a step for each value that is read on
+// the side that did not make it. The graph's inputs go first, and its outputs come back last.
 std::vector<AssignedStep> with_transfers(const Graph& graph, std::vector<AssignedStep> steps);
 
 }  // namespace twite

@@ -71,8 +71,9 @@ std::shared_ptr<opencl::Context> context_for(const SessionOptions& options) {
   const bool is_pinned = std::any_of(options.pins.begin(), options.pins.end(), [](const Pin& pin) {
     return pin.backend == BackendKind::kOpenCl;
   });
-  if (options.backend != BackendKind::kOpenCl && !is_pinned) {
-    if (options.backend != BackendKind::kAuto) return nullptr;
+  const bool is_auto = options.backend == BackendKind::kAuto;
+  if (options.backend != BackendKind::kOpenCl && !is_pinned && !(is_auto && options.strict)) {
+    if (!is_auto) return nullptr;
     const std::vector<DeviceInfo> found = devices();
     if (found.empty() || (options.device.empty() && found[0].kind == DeviceKind::kCpu))
       return nullptr;

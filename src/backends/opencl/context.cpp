@@ -13,9 +13,9 @@ Program::Program(Context& context, std::string_view name, std::string source)
       source_(std::move(source)),
       key_(context.device().identity().with(source_)) {}
 
-void Program::build(std::span<const std::byte> binary) {
+bool Program::build(std::span<const std::byte> binary) {
   const std::scoped_lock lock(mutex_);
-  if (program_) return;
+  if (program_) return false;
   const Driver& cl = driver();
   const Device& device = context_.device();
   const char* options = device.divides_exactly
@@ -34,7 +34,8 @@ void Program::build(std::span<const std::byte> binary) {
     compile(cl.clCreateProgramWithBinary(context_.handle(), 1, &device.id, &size, &data, nullptr,
                                          &status));
   }
-  if (status != CL_SUCCESS) {
+  const bool needs_source = status != CL_SUCCESS;
+  if (needs_source) {
     const char* text = source_.c_str();
     compile(cl.clCreateProgramWithSource(context_.handle(), 1, &text, nullptr, &status));
   }
@@ -45,6 +46,7 @@ void Program::build(std::span<const std::byte> binary) {
   }
   context_.check(status, formatted("build the kernel {}", name_));
   program_ = std::move(program);
+  return needs_source;
 }
 
 Handle<cl_kernel> Program::make_kernel() const {

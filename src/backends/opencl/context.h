@@ -20,7 +20,8 @@ class Program {
   const Digest& key() const { return key_; }  // Covers the source, the device and its driver.
 
   // Does nothing if it is built. `binary` is tried first, if there is one. Throws with the log.
-  void build(std::span<const std::byte> binary = {});
+  // It is true if the source had to be compiled.
+  bool build(std::span<const std::byte> binary = {});
 
   Handle<cl_kernel> make_kernel() const;
   std::vector<std::byte> binary() const;  // Make a kernel first: Mali compiles only then.

@@ -12,16 +12,16 @@ namespace {
 
 using Binaries = std::map<Program*, std::optional<SharedBytes>>;
 
-// Gives the errors of those that fail.
-std::map<const Program*, std::exception_ptr> build_all(const Binaries& programs) {
+// Drops the binaries that the driver refuses, and gives the errors of the programs that fail.
+std::map<const Program*, std::exception_ptr> build_all(Binaries& programs) {
   std::map<const Program*, std::exception_ptr> errors;
   std::mutex mutex;
   std::atomic<int64_t> next = 0;
   const auto work = [&] {
     for (int64_t i = next++; i < std::ssize(programs); i = next++) {
-      const auto& [program, binary] = *std::next(programs.begin(), i);
+      auto& [program, binary] = *std::next(programs.begin(), i);
       try {
-        program->build(binary ? binary->bytes : std::span<const std::byte>());
+        if (program->build(binary ? binary->bytes : std::span<const std::byte>())) binary.reset();
       } catch (const Error&) {
         const std::scoped_lock lock(mutex);
         errors[program] = std::current_exception();

@@ -1,0 +1,50 @@
+// Stands in front of the system's OpenCL library, and goes wrong as the variable FAULT says.
+#define CL_TARGET_OPENCL_VERSION 120
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <CL/cl.h>
+
+#define REAL(call) ((__typeof__(&call))dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), #call))
+
+typedef void (*Notify)(const char*, const void*, size_t, void*);
+static Notify notify;
+static void* listener;
+
+static int has(const char* fault) { return strcmp(getenv("FAULT"), fault) == 0; }
+
+cl_context clCreateContext(const cl_context_properties* properties, cl_uint count,
+                           const cl_device_id* devices, Notify callback, void* data,
+                           cl_int* status) {
+  notify = callback;
+  listener = data;
+  return REAL(clCreateContext)(properties, count, devices, callback, data, status);
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* data,
+                      cl_int* status) {
+  if (!has("memory") || size < (1 << 20)) return REAL(clCreateBuffer)(context, flags, size, data, status);
+  notify("the card is full", NULL, 0, listener);
+  *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  return NULL;
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** sources,
+                                     const size_t* lengths, cl_int* status) {
+  static const char* broken = "#error the compiler is unwell\n";
+  if (has("source")) {
+    return REAL(clCreateProgramWithSource)(context, 1, &broken, NULL, status);
+  }
+  return REAL(clCreateProgramWithSource)(context, count, sources, lengths, status);
+}
+
+cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id* devices,
+                                     const size_t* lengths, const unsigned char** binaries,
+                                     cl_int* statuses, cl_int* status) {
+  if (!has("binary")) {
+    return REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses, status);
+  }
+  *status = CL_INVALID_BINARY;
+  return NULL;
+}
