@@ -87,12 +87,31 @@ ushort to_bf16(float x) {
     type at[n];           \
   }
 
+// Lanes move as whole words: compilers break up vectors of narrower elements.
+#define MOVED_LANES(type, n) \
+  union {                    \
+    uint4 bytes16;           \
+    uint2 bytes8;            \
+    uint bytes4;             \
+    ushort bytes2;           \
+    uchar bytes1;            \
+    type at[n];              \
+  } lanes_
+#define MOVE_LANES(MOVE, pointer)                            \
+  if (sizeof lanes_.at == 16) MOVE(uint4, bytes16, pointer); \
+  if (sizeof lanes_.at == 8) MOVE(uint2, bytes8, pointer);   \
+  if (sizeof lanes_.at == 4) MOVE(uint, bytes4, pointer);    \
+  if (sizeof lanes_.at == 2) MOVE(ushort, bytes2, pointer);  \
+  if (sizeof lanes_.at == 1) MOVE(uchar, bytes1, pointer)
+#define MOVE_IN(type, member, pointer) lanes_.member = *(__global const type*)(pointer)
+#define MOVE_OUT(type, member, pointer) *(__global type*)(pointer) = lanes_.member
+
 // `n` elements of the tensor `name` in one access, to or from an array. They fill 16 bytes at
 // most, and `index` is a multiple of `n`. vloadn would not promise the alignment.
 #define LOAD_LANES(name, n, index, to)                                               \
   do {                                                                               \
-    LANES_OF(name##_STORED, n) lanes_;                                               \
-    lanes_.all = *(__global const VECTOR(name##_STORED, n)*)(name + (index));        \
+    MOVED_LANES(name##_STORED, n);                                                   \
+    MOVE_LANES(MOVE_IN, name + (index));                                             \
     UNROLL for (int lane_ = 0; lane_ < n; ++lane_) {                                 \
       (to)[lane_] = JOIN(DECODE_, name##_CODING)(lanes_.at[lane_]);                  \
     }                                                                                \
@@ -100,9 +119,9 @@ ushort to_bf16(float x) {
 
 #define STORE_LANES(name, n, index, from)                                     \
   do {                                                                        \
-    LANES_OF(name##_STORED, n) lanes_;                                        \
+    MOVED_LANES(name##_STORED, n);                                            \
     UNROLL for (int lane_ = 0; lane_ < n; ++lane_) {                          \
       lanes_.at[lane_] = JOIN(ENCODE_, name##_CODING)((from)[lane_]);         \
     }                                                                         \
-    *(__global VECTOR(name##_STORED, n)*)(name + (index)) = lanes_.all;       \
+    MOVE_LANES(MOVE_OUT, name + (index));                                     \
   } while (0)
