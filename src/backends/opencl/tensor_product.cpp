@@ -1,4 +1,5 @@
 // Convolutions and matrix products on tensor cores, where the weights are constant.
+#include <bit>
 #include <numeric>
 
 #include "backends/opencl/product_weights.h"
@@ -74,7 +75,9 @@ void configure(StepBuilder& step) {
   kernel.define("ROW_WARPS", tiling.row_warps).define("COLUMN_WARPS", tiling.column_warps);
   kernel.define("DEPTH_WARPS", tiling.depth_warps);
   kernel.define("STAGES", tiling.stages).define("AHEAD", tiling.ahead);
-  kernel.define("PIECE", widest_lanes(product.channels, dtype));
+  constexpr std::string_view kPieces[] = {"uchar", "ushort", "uint", "uint2", "uint4"};
+  const size_t piece_bytes = widest_lanes(product.channels, dtype) * size_of(dtype);
+  kernel.define("PIECE_TYPE", kPieces[std::countr_zero(piece_bytes)]);
   kernel.integer("STEPS", depth_steps(product));
   kernel.integer("BLOCKS", ceil_div(product.columns, 16 * tiling.column_tiles));
 

@@ -10,6 +10,7 @@
 
 #define WARPS (ROW_WARPS * COLUMN_WARPS * DEPTH_WARPS)
 #define QUARTER (16 / (int)sizeof(INPUT_STORED))
+#define PIECE ((int)(sizeof(PIECE_TYPE) / sizeof(INPUT_STORED)))
 #define WEIGHT_FRAGMENTS (2 * COLUMN_TILES)
 #define LANE_COLUMNS (2 * COLUMN_TILES)
 #define LANE_ROWS (2 * ROW_TILES)
@@ -25,9 +26,9 @@
 
 // What a window finds outside the input. Past the depth there are zeros.
 #ifdef OFFSETS
-#define PADDING ((INPUT_STORED)INPUT_ZERO)
+#define PADDING ((INPUT_ZERO & 255) * 0x01010101u)
 #else
-#define PADDING 0
+#define PADDING 0u
 #endif
 
 // In fragments.
@@ -41,24 +42,6 @@
 #define FETCHERS (STAGES ? COLUMN_WARPS : 1)
 #define FETCHED_TILES ((ROW_TILES + FETCHERS - 1) / FETCHERS)
 
-// A quarter of each row from `k` on, in pieces that lie together.
-INLINE void gather(PARAMETERS, const Place* rows, int k, uint4* to) {
-  typedef VECTOR(INPUT_STORED, PIECE) Piece;
-  union {
-    uint4 all;
-    Piece at[QUARTER / PIECE];
-  } quarters[FETCHED_TILES];
-  UNROLL for (int i = 0; i < QUARTER / PIECE; ++i, k += PIECE) {
-    const Place depth = locate_depth(ARGUMENTS, k);
-    UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
-      const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
-      __global const Piece* from = (__global const Piece*)(INPUT + (rows[r].offset + depth.offset));
-      quarters[r].at[i] = is_there ? *from : (Piece)(INPUT_STORED)(k < DEPTH ? PADDING : 0);
-    }
-  }
-  UNROLL for (int r = 0; r < FETCHED_TILES; ++r) to[r] = quarters[r].all;
-}
-
 #if STAGES
 // Warps that have the same rows each copy some of a step's fragments, and likewise for columns.
 INLINE void copy_inputs(PARAMETERS, const Place* rows, int step, int share, int lane,
@@ -71,7 +54,7 @@ INLINE void copy_inputs(PARAMETERS, const Place* rows, int step, int share, int 
     const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
     const uint offset = is_there ? rows[r].offset + depth.offset : 0;
     if (PADDING != 0 && k < DEPTH && !is_there) {
-      to[tile * 32] = (uint)(uchar)PADDING * ONES;
+      to[tile * 32] = (uint4)PADDING;
     } else {
       COPY(to + tile * 32, (__global const uint4*)(INPUT + offset), is_there);
     }
@@ -83,6 +66,35 @@ INLINE void copy_weights(PARAMETERS, __global const uint4* packed, int step, int
   __global const uint4* from = packed + (min(step, STEPS - 1) * WEIGHT_FRAGMENTS + share) * 32;
   UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; i += ROW_WARPS) {
     COPY(to + (share + i) * 32, from + i * 32, DEPTH_WARPS == 1 || step < STEPS);
+  }
+}
+#else
+// A quarter of each row from `k` on, in pieces that lie together.
+INLINE void gather(PARAMETERS, const Place* rows, int k, uint4* to) {
+  union {
+    uint4 all;
+    PIECE_TYPE at[QUARTER / PIECE];
+  } quarters[FETCHED_TILES];
+  UNROLL for (int i = 0; i < QUARTER / PIECE; ++i, k += PIECE) {
+    const Place depth = locate_depth(ARGUMENTS, k);
+    UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
+      const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
+      __global const INPUT_STORED* from = INPUT + (rows[r].offset + depth.offset);
+      quarters[r].at[i] = is_there ? *(__global const PIECE_TYPE*)from
+                                   : (PIECE_TYPE)(k < DEPTH ? PADDING : 0u);
+    }
+  }
+  UNROLL for (int r = 0; r < FETCHED_TILES; ++r) to[r] = quarters[r].all;
+}
+
+INLINE void load_steps(PARAMETERS, const Place* rows, __global const uint4* packed, int step,
+                       int lane, uint4 weights[][2 * A_TILES], uint4 inputs[][ROW_TILES]) {
+  UNROLL for (int turn = 0; turn < AHEAD; ++turn, step += DEPTH_WARPS) {
+    __global const uint4* from = packed + step * WEIGHT_FRAGMENTS * 32;
+    UNROLL for (int i = 0; i < 2 * A_TILES; ++i) {
+      weights[turn][i] = i >= WEIGHT_FRAGMENTS ? ONES : step < STEPS ? from[i * 32] : (uint4)0;
+    }
+    gather(ARGUMENTS, rows, (step * 4 + lane % 4) * QUARTER, inputs[turn]);
   }
 }
 #endif
@@ -167,19 +179,18 @@ KERNEL {
     stage = stage == STAGES - 1 ? 0 : stage + 1;
   } while ((first += DEPTH_WARPS) < STEPS);
 #else
+  // The compiler delays each load until it is needed, unless that is in the loop's next pass. It
+  // would rotate the loop to make it so, if it saw that the two conditions are the same.
+  uint4 weights[AHEAD][2 * A_TILES], inputs[AHEAD][ROW_TILES];
+  load_steps(ARGUMENTS, rows, packed, depth_warp, lane, weights, inputs);
   int first = 0;
   do {
-    uint4 weights[AHEAD][2 * A_TILES], inputs[AHEAD][ROW_TILES];
-    UNROLL for (int turn = 0; turn < AHEAD; ++turn) {
-      const int step = first + turn * DEPTH_WARPS + depth_warp;
-      __global const uint4* from = packed + step * WEIGHT_FRAGMENTS * 32;
-      UNROLL for (int i = 0; i < 2 * A_TILES; ++i) {
-        weights[turn][i] = i >= WEIGHT_FRAGMENTS ? ONES : step < STEPS ? from[i * 32] : (uint4)0;
-      }
-      gather(ARGUMENTS, rows, (step * 4 + lane % 4) * QUARTER, inputs[turn]);
-    }
     UNROLL for (int turn = 0; turn < AHEAD; ++turn) MULTIPLY(sums, weights[turn], inputs[turn]);
-  } while ((first += AHEAD * DEPTH_WARPS) < STEPS);
+    first += AHEAD * DEPTH_WARPS;
+    if (first * 4 * QUARTER < DEPTH) {
+      load_steps(ARGUMENTS, rows, packed, first + depth_warp, lane, weights, inputs);
+    }
+  } while (first < STEPS);
 #endif
 
 #ifdef WEIGHT_ZEROS
