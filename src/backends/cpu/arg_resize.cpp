@@ -53,10 +53,13 @@ bool accepts(const Node& node) {
     return false;
   }
   const Node* user = y.uses().size() == 1 ? y.uses().front().user : nullptr;
-  return user && kArgReduce.accepts(*user) && user->as<ops::ArgReduce>()->axis == 3;
+  return user && kResample.accepts(node) && kArgReduce.accepts(*user) &&
+         user->as<ops::ArgReduce>()->axis == 3;
 }
 
-Step configure(const Node& node, Lowering& /*lowering*/, Isa isa) {
+Step configure(const Node& node, Lowering& lowering, Isa isa) {
+  // The user may have been placed elsewhere.
+  if (!lowering.sole_user(node.result())) return kResample.configure(node, lowering, isa);
   const auto& op = *node.as<ops::Resize>();
   const Node& user = *node.result().uses().front().user;
   const auto& arg = *user.as<ops::ArgReduce>();

@@ -156,6 +156,15 @@ def test_pins_place_layers(mixed, backend, pins, project, grow):
     np.testing.assert_allclose(session.run([ROW])[0], np.exp(np.sin(ROW @ WEIGHTS)), rtol=1e-4)
 
 
+def test_a_pin_parts_layers_that_the_cpu_would_fuse(corpus):
+    model = corpus / "models/deeplabv3_mnv2_dm05_uint8.tflite"
+    fused, parted = twite.Session(model), twite.Session(model, pins={"ARG_MAX": "reference"})
+    assert "arg of blends" in [step.kernel for step in fused.plan().steps]
+    assert parted.plan().steps[-1].backend == "reference"
+    picture = np.random.default_rng(0).integers(0, 256, fused.inputs[0].shape, np.uint8)
+    np.testing.assert_array_equal(parted.run([picture])[0], fused.run([picture])[0])
+
+
 def test_bad_pins_and_times_are_errors(cli, mixed):
     with pytest.raises(twite.Error, match='the pin "Conv" matches no layer'):
         twite.Session(mixed, "opencl", pins={"Conv": "cpu"})
