@@ -32,11 +32,11 @@ void configure(StepBuilder& step) {
   const auto blocks = [&](int64_t rows) { return ceil_div(queries, rows * down); };
   const auto groups = [&](int64_t rows) { return scores[0] * heads * blocks(rows) * slices; };
 
-  // More queries for each work-item save loads, as long as the device stays full.
+  // More queries for each work-item save loads, but need more groups to hide their latency.
   const int choices = chunks == 1 || step.device().local_bytes >= kLargestTileBytes ? 3 : 2;
   int doublings = 0;
   while (doublings + 1 < choices && queries > down << doublings &&
-         groups(2 << doublings) >= int64_t{2} * step.device().compute_units) {
+         2 * groups(2 << doublings) >= step.device().compute_units << 2 * doublings) {
     ++doublings;
   }
   const int rows = 1 << ((doublings + step.choose(choices)) % choices);
@@ -46,7 +46,7 @@ void configure(StepBuilder& step) {
   kernel.define("ROWS", rows).define("CHUNKS", chunks).define("LANES", lanes);
   kernel.read("QUERY_ROWS", step.input(q)).read("KEY_ROWS", step.input(k));
   kernel.read("VALUE_ROWS", step.input(v));
-  kernel.divisor("HEADS", heads).divisor("BLOCKS", blocks(rows)).divisor("SLICES", slices);
+  kernel.divisor("HEADS", heads).divisor("BLOCKS", blocks(rows));
   kernel.integer("DEPTH", depth).integer("WIDTH", width);
   kernel.real("SCALE", op.scale).integer("ZERO_IF_NAN", op.zero_if_nan);
   // In rows, of which each position of each head has one.
@@ -63,7 +63,7 @@ void configure(StepBuilder& step) {
       kernel.integer(formatted("BIAS_STEP{}", axis++), stride);
     }
   }
-  kernel.over({groups(rows) * kAcross * down}, {kAcross * down});
+  kernel.over({groups(rows) / slices * kAcross * down, slices}, {kAcross * down});
   Tail(step).add_to(kernel, lanes, width);
   step.launch(std::move(kernel));
 }

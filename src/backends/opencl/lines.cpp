@@ -36,8 +36,10 @@ LinePlan::LinePlan(const Device& device, const LineShape& shape, DType dtype, in
   // Neighbouring work-items should read neighbouring bytes. Along a line that takes many sharers,
   // and across lines it takes room for several bundles in a group.
   const auto gains_from_more = [&] {
+    if (bundles * sharers_ < wanted) {
+      return loads > kBatch / 2 * sharers_ && sharers_ < (along() ? group_ : group_ / 2);
+    }
     if (loads <= kBatch * sharers_) return false;
-    if (bundles * sharers_ < wanted) return sharers_ < (along() ? group_ : group_ / 2);
     const bool is_long = loads > kManyLoads * sharers_;
     return along() ? sharers_ < (is_long ? group_ : group_ / 8) : is_long && sharers_ < group_ / 8;
   };
@@ -58,10 +60,10 @@ Kernel LinePlan::kernel(std::string_view name, const Operand& input) const {
   Kernel kernel(name);
   kernel.include("functions").include("lines").read("INPUT", input);
   kernel.define("LANES", lanes_).define("ALONG", along()).define("BATCH", kBatch);
-  kernel.integer("LENGTH", shape_.length).integer("SPAN", span_).integer("BUNDLES", bundles);
-  kernel.divisor("COLUMNS", columns).divisor("PARTS", parts_);
+  kernel.integer("LENGTH", shape_.length).integer("BUNDLES", bundles);
+  if (!along()) kernel.divisor("COLUMNS", columns);
+  if (parts_ > 1) kernel.define("IN_PARTS", 1).divisor("PARTS", parts_).integer("SPAN", span_);
   kernel.integer("SHARER_BITS", std::countr_zero<uint64_t>(sharers_));
-  kernel.integer("SLOT_BITS", std::countr_zero<uint64_t>(group_ / sharers_));
   kernel.over({bundles * sharers_}, {group_});
   return kernel;
 }

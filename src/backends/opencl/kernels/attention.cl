@@ -3,7 +3,7 @@
 // A group takes QUERIES queries of one head through the keys, a TILE at a time. Heads of any size
 // pass through local memory a CHUNK at a time. Work-item (x, y) has ROWS queries from y on, DOWN
 // apart. It scores them against every eighth key from x on, and sums four columns in each of CHUNKS
-// chunks of the values. Wider values take several groups, one for each of their SLICES.
+// chunks of the values. Wider values take several groups.
 
 #define ACROSS 8
 #define DOWN (GROUP_X / ACROSS)
@@ -49,11 +49,12 @@ KERNEL {
   __local float4 values[TILE][CHUNKS][ACROSS];
   __local float exchange[QUERIES][ACROSS];
 
-  const int x = get_local_id(0) % ACROSS, y = get_local_id(0) / ACROSS, group = get_group_id(0);
-  const int block = DIV(group, SLICES), heads = DIV(block, BLOCKS);
+  // Pairs of work-items read one key, which halves the turns that NVIDIA's local memory takes.
+  const int item = get_local_id(0), x = item / 2 % ACROSS, y = item / (2 * ACROSS) * 2 + item % 2;
+  const int block = get_group_id(0), heads = DIV(block, BLOCKS);
   const int batch = DIV(heads, HEADS), head = MOD(heads, HEADS);
   const int first_query = MOD(block, BLOCKS) * QUERIES + y;
-  const int first_column = MOD(group, SLICES) * CHUNKS * CHUNK + 4 * x;
+  const int first_column = get_group_id(1) * CHUNKS * CHUNK + 4 * x;
 
   float largest[ROWS], sums[ROWS];
   float4 results[ROWS][CHUNKS];

@@ -4,24 +4,42 @@
 // of neighbouring lines. Each bundle is cut into PARTS, usually one, and SHARERS work-items of one
 // group take the loads of a part in turn. The order of every sum depends on sizes alone.
 
-#define WIDTH (ALONG ? 1 : LANES)  // The lines of a bundle.
-#define STEP (ALONG ? LANES : 1)   // The elements of one line in a load.
-#define INNER (ALONG ? 1 : COLUMNS * LANES)
 #define SHARERS (1 << SHARER_BITS)
+#define SLOT_BITS (31 - clz(GROUP_X) - SHARER_BITS)  // Of the bundles in a group.
 #define EACH_LINE(w) UNROLL for (int w = 0; w < WIDTH; ++w)
 
+#if ALONG
+#define WIDTH 1     // The lines of a bundle.
+#define STEP LANES  // The elements of one line in a load.
+#define INNER 1
+#define FIND_BUNDLE                                                                  \
+  const int sharer = item & (SHARERS - 1), bundle = get_global_id(0) >> SHARER_BITS; \
+  const int outer_part = bundle, inner = 0
+#else
+#define WIDTH LANES
+#define STEP 1
+#define INNER (COLUMNS * LANES)
+#define FIND_BUNDLE                                                                \
+  const int sharer = item >> SLOT_BITS;                                            \
+  const int bundle = ((int)get_group_id(0) - sharer) * (1 << SLOT_BITS) + item;    \
+  const int outer_part = DIV(bundle, COLUMNS), inner = MOD(bundle, COLUMNS) * LANES
+#endif
+
+#ifdef IN_PARTS
+#define FIND_PART \
+  const int outer = DIV(outer_part, PARTS), begin = MOD(outer_part, PARTS) * SPAN, span = SPAN
+#else
+#define FIND_PART const int outer = outer_part, begin = 0, span = LENGTH
+#endif
+
 // Begins a kernel. Spare work-items get an empty part, since they must reach every barrier.
-#define FIND_LINES(widest_total)                                                         \
-  __local widest_total exchange[WIDTH * GROUP_X];                                        \
-  const int item = get_local_id(0);                                                      \
-  const int sharer = ALONG ? item & (SHARERS - 1) : item >> SLOT_BITS;                   \
-  const int bundle = ((int)get_group_id(0) << SLOT_BITS) +                               \
-                     (ALONG ? item >> SHARER_BITS : item & ((1 << SLOT_BITS) - 1));      \
-  const bool spare = bundle >= BUNDLES;                                                  \
-  const int outer_part = ALONG ? bundle : DIV(bundle, COLUMNS);                          \
-  const int inner = ALONG ? 0 : (bundle - outer_part * COLUMNS) * LANES;                 \
-  const int outer = DIV(outer_part, PARTS), begin = (outer_part - outer * PARTS) * SPAN; \
-  const int end = spare ? begin : min(begin + SPAN, LENGTH)
+#define FIND_LINES(widest_total)                  \
+  __local widest_total exchange[WIDTH * GROUP_X]; \
+  const int item = get_local_id(0);               \
+  FIND_BUNDLE;                                    \
+  FIND_PART;                                      \
+  const bool spare = bundle >= BUNDLES;           \
+  const int end = spare ? begin : min(begin + span, LENGTH)
 
 // Runs `body` on each of this work-item's loads, as `values`, from position `at` on.
 #define EACH_LOAD(body)                                                                   \
@@ -49,6 +67,33 @@
   }
 
 // Folds the sharers' totals of each line, and gives them all the result.
+#if HAS_PTX && ALONG
+// Within one of NVIDIA's warps that takes no memory and no barrier.
+#define SHARE(type, combine, totals)                                                       \
+  do {                                                                                     \
+    UNROLL for (int apart = 1; apart < 32; apart *= 2) {                                   \
+      union {                                                                              \
+        type total;                                                                        \
+        uint words[sizeof(type) / 4];                                                      \
+      } theirs = {totals[0]};                                                              \
+      UNROLL for (int i = 0; i < sizeof(type) / 4; ++i) {                                  \
+        asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;"                              \
+                     : "+r"(theirs.words[i])                                               \
+                     : "r"(apart));                                                        \
+      }                                                                                    \
+      if (apart < SHARERS) totals[0] = combine(totals[0], theirs.total);                   \
+    }                                                                                      \
+    if (SHARERS <= 32) break;                                                              \
+    __local type* warps = (__local type*)exchange + (item - sharer) / 32;                  \
+    if (sharer % 32 == 0) warps[sharer / 32] = totals[0];                                  \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                          \
+    totals[0] = warps[0];                                                                  \
+    UNROLL for (int i = 1; i < GROUP_X / 32; ++i) {                                        \
+      if (i < SHARERS / 32) totals[0] = combine(totals[0], warps[i]);                      \
+    }                                                                                      \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                          \
+  } while (0)
+#else
 #define SHARE(type, combine, totals)                                                    \
   do {                                                                                  \
     __local type* mine = (__local type*)exchange + item;                                \
@@ -67,6 +112,7 @@
     EACH_LINE(w) totals[w] = mine[w * GROUP_X - (sharer << apart)];                     \
     barrier(CLK_LOCAL_MEM_FENCE);                                                       \
   } while (0)
+#endif
 
 // Declares `totals`, which holds for each line the fold of `term`, an expression of the lane.
 #define FOLD(type, totals, combine, identity, term) \
