@@ -18,7 +18,7 @@ KERNEL {
 #if BLENDS
   float sums[LANES];
   EACH_LANE sums[k] = -0.0f;  // Adding to it changes nothing, not even a zero's sign.
-  UNROLL_TAPS for (int i = 0; i < TAPS_Y; ++i) {
+  UNROLL for (int i = 0; i < TAPS_Y; ++i) {
     float across[LANES], values[LANES];
     EACH_LANE across[k] = -0.0f;
     UNROLL_TAPS for (int j = 0; j < TAPS_X; ++j) {
