@@ -68,20 +68,21 @@ Value depthwise(DeviceTrial& t, Value x, const Window& window, int64_t multiplie
       {x, weights, t.constant(bias, {channels})});
 }
 
-TEST(DeviceDepthwise, EveryTileMatchesTheReference) {
+TEST(DeviceDepthwise, EveryVariantMatchesTheReference) {
   struct Case {
     DType dtype;
     int64_t size, stride;
   };
-  const Case cases[] = {{kF32, 3, 1},  {kU8, 3, 2}, {kF32, 5, 2}, {kF32, 3, 1}, {kI16, 3, 1},
-                        {kBF16, 5, 1}, {kI8, 3, 2}, {kF16, 3, 1}, {kF16, 3, 2}, {kI8, 3, 1}};
+  const Case cases[] = {{kF32, 3, 2}, {kU8, 3, 2},  {kF32, 3, 1},  {kI16, 3, 1}, {kF32, 5, 2},
+                        {kI8, 3, 1},  {kF16, 3, 1}, {kBF16, 5, 1}, {kI8, 5, 2}};
   for (int variant = 0; variant < std::ssize(cases); ++variant) {
     const Case& c = cases[variant];
     for_each_device_trial(8, [&](DeviceTrial& t) {
       t.variant = variant;
       const Window window = dilated(t, {c.size, c.size}, c.stride);
       const Value x = input_under(t, numbers(t, c.dtype), window, 8 * t.integer(1, 5));
-      t.expect(depthwise(t, x, window), "depthwise by", tolerance(c.dtype));
+      t.expect(depthwise(t, x, window), variant + 1 < std::ssize(cases) ? "depthwise by" : "shares",
+               tolerance(c.dtype));
     });
   }
 }

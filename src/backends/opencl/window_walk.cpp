@@ -9,10 +9,12 @@
 namespace twite::opencl {
 namespace {
 
-constexpr int64_t kMaxReach = 1 << 28;   // Positions, a tile past the end too, then fit an int.
-constexpr int64_t kMaxTileWidth = 32;    // Taps in a row of the window.
-constexpr int64_t kMaxUnrolled = 1024;   // Operations on single elements.
-constexpr int64_t kItemsPerUnit = 1024;  // Enough to hide the latency of memory.
+constexpr int64_t kMaxReach = 1 << 28;  // Positions, a tile past the end too, then fit an int.
+constexpr int64_t kMaxTileSide = 32;    // Taps along an axis.
+constexpr int64_t kFewTaps = 9;         // Not worth sharing.
+constexpr int64_t kManyTaps = 32;       // Too slow to walk alone, unless the device is full.
+constexpr int64_t kMaxUnrolled = 1024;  // Operations on single elements.
+constexpr int64_t kItemsPerUnit = 256;  // Enough to hide the latency of memory.
 
 // What one work-item does: a tile of pixels, or if there are shares, its share of one pixel.
 struct Walk {
@@ -47,30 +49,26 @@ class Walker {
 
   // The best guess comes first.
   std::vector<Walk> candidates() const {
+    // Tiles save loads, but leave fewer work-items, and with a stride take more registers.
+    const bool is_dense = g_.height().stride == 1 && g_.width().stride == 1;
+    const Walk wide = tiled(4, 4, 2), narrow = tiled(4, 2, 1), single = tiled(4, 1, 1);
+    std::vector<Walk> all;
+    if (g_.rank <= 2 && std::max(g_.height().size, g_.width().size) <= kMaxTileSide) {
+      all = {is_dense && items(wide) >= enough_ ? wide : narrow};
+      all.insert(all.end(), {narrow, wide, tiled(4, 2, 2), tiled(4, 4, 1), tiled(2, 1, 1),
+                             tiled(2, 4, 4), tiled(8, 2, 2), single});
+    }
+    if (all.empty() || g_.taps() > kFewTaps) {
+      int64_t shares = 1;
+      while (shares * 8 <= span(g_) && shares * items(single) < 4 * enough_) shares *= 4;
+      const bool is_scarce = g_.taps() > kManyTaps && items(single) < enough_;
+      all.insert(is_scarce ? all.begin() : all.end(),
+                 {shared(shares), shared(shares * 4), shared(shares / 4)});
+    }
     std::vector<Walk> walks;
-    const auto offer = [&](const Walk& walk) {
+    for (const Walk& walk : all) {
       if (std::count(walks.begin(), walks.end(), walk) == 0) walks.push_back(walk);
-    };
-    const bool is_small =
-        g_.rank <= 2 && std::max(g_.height().size, g_.width().size) <= kMaxTileWidth;
-    const bool needs_sharing = g_.taps() > 32 && items(tiled(4, 1, 1)) * 16 < enough_;
-    if (is_small && !needs_sharing) {
-      for (const Walk& walk : {tiled(4, 4, 2), tiled(4, 2, 2), tiled(4, 2, 1)}) {
-        if (walks.empty() && items(walk) >= enough_) offer(walk);
-      }
-      for (const Walk& walk :
-           {tiled(4, 1, 1), tiled(4, 2, 1), tiled(4, 2, 2), tiled(4, 4, 2), tiled(4, 4, 1),
-            tiled(2, 1, 1), tiled(2, 4, 4), tiled(8, 2, 2), tiled(8, 4, 1), tiled(8, 1, 1)}) {
-        offer(walk);
-      }
-      return walks;
     }
-    int64_t shares = 1;
-    while (shares * 8 <= span(g_) && shares * items(tiled(4, 1, 1)) < enough_) shares *= 4;
-    for (const int64_t count : {shares, shares * 4, shares / 4}) {
-      offer({std::min(4, max_lanes_), 1, 1, std::clamp<int64_t>(count, 1, max_group_)});
-    }
-    if (is_small) offer(tiled(4, 1, 1));
     return walks;
   }
 
@@ -93,6 +91,10 @@ class Walker {
     };
     if (g_.height().output == 1) columns = std::max(rows, columns);
     return {std::min(lanes, max_lanes_), fitted(g_.height(), rows), fitted(g_.width(), columns)};
+  }
+
+  Walk shared(int64_t shares) const {
+    return {std::min(4, max_lanes_), 1, 1, std::clamp<int64_t>(shares, 1, max_group_)};
   }
 
   int64_t items(const Walk& walk) const {
