@@ -75,6 +75,7 @@ void configure(StepBuilder& step) {
   kernel.define("ROW_WARPS", tiling.row_warps).define("COLUMN_WARPS", tiling.column_warps);
   kernel.define("DEPTH_WARPS", tiling.depth_warps);
   kernel.define("STAGES", tiling.stages).define("AHEAD", tiling.ahead);
+  kernel.define("ROLLS", tiling.rolls);
   constexpr std::string_view kPieces[] = {"uchar", "ushort", "uint", "uint2", "uint4"};
   const size_t piece_bytes = widest_lanes(product.channels, dtype) * size_of(dtype);
   kernel.define("PIECE_TYPE", kPieces[std::countr_zero(piece_bytes)]);

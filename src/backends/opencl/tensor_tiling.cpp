@@ -10,29 +10,32 @@ namespace {
 
 constexpr TensorTiling kTilings[] = {
     // Few rows and a long depth.
-    {1, 1, 1, 1, 8},
-    {2, 1, 1, 1, 8},
-    {2, 2, 1, 1, 8},
-    {4, 2, 1, 1, 8},
-    {2, 1, 1, 1, 4},
-    {2, 2, 1, 1, 4},
-    {4, 2, 1, 1, 4},
-    {2, 2, 2, 1, 2},
-    // A short depth.
-    {1, 1, 4, 1, 1},
-    {2, 2, 4, 1, 1},
-    {2, 4, 4, 1, 1},
-    {4, 2, 4, 1, 1},
-    {4, 4, 4, 1, 1},
-    // Enough of both that warps should share what they fetch.
-    {2, 2, 2, 2, 1, 6},
-    {4, 2, 1, 2, 2, 3},
-    {4, 2, 2, 2, 1, 4},
-    {4, 4, 4, 1, 1, 3},
+    {1, 1, 1, 1, 8, 0, 9},
+    {2, 1, 1, 1, 8, 0, 9},
+    {2, 1, 1, 1, 8, 0, 3, true},
+    {2, 2, 1, 1, 8, 0, 5},
+    {4, 2, 1, 1, 8, 0, 5},
+    {4, 2, 1, 1, 8, 0, 2, true},
+    {2, 1, 1, 1, 4, 0, 4},
+    {2, 2, 1, 1, 4, 0, 3},
+    {4, 2, 1, 1, 4, 0, 2, true},
+    {4, 4, 1, 1, 4, 0, 2, true},
+    {4, 4, 2, 1, 2, 0, 2, true},
+    {2, 2, 2, 1, 2, 0, 2},
+    // A short depth, or work enough for every warp.
+    {1, 1, 4, 1, 1, 0, 6},
+    {2, 2, 4, 1, 1, 0, 2},
+    {2, 4, 4, 1, 1, 0, 1},
+    {4, 2, 4, 1, 1, 0, 1},
+    {4, 2, 4, 1, 1, 0, 2, true},
+    {4, 4, 4, 1, 1, 0, 1},
+    {4, 4, 4, 1, 1, 0, 2},
+    {4, 4, 4, 1, 1, 0, 2, true},
+    {4, 4, 2, 2, 1, 0, 2, true},
+    {6, 4, 4, 1, 1, 0, 2, true},
+    // Warps share what they fetch.
     {4, 4, 2, 2, 1, 3},
     {7, 4, 2, 2, 1, 3},
-    {7, 2, 2, 4, 1, 3},
-    {4, 4, 4, 2, 1, 2},
 };
 
 // Fragments: what a warp multiplies in a step, and what a work-group has to fetch for it.
@@ -49,12 +52,10 @@ int64_t pieces_in_quarter(const Product& product) {
   return widest_lanes(0, dtype) / widest_lanes(product.channels, dtype);
 }
 
-// As many steps as registers hold, in equal batches.
+// In equal batches. Small pieces each take a register on their way.
 int64_t steps_ahead(const TensorTiling& t, const Product& product) {
   const int64_t turns = ceil_div(depth_steps(product), t.depth_warps);
-  const int64_t registers = 4 * (t.row_tiles * pieces_in_quarter(product) + 2 * t.column_tiles);
-  const int64_t most = std::clamp<int64_t>(100 / registers, 1, 6);
-  return ceil_div(turns, ceil_div(turns, most));
+  return ceil_div(turns, ceil_div(turns, ceil_div(t.ahead, pieces_in_quarter(product))));
 }
 
 // A multiprocessor's cycles, roughly.
@@ -74,9 +75,10 @@ double cost(const TensorTiling& t, const Product& product, const Device& device)
   const double waiting = real(ceil_div(share, resident)) * (1200 + 700 * std::ceil(trips));
 
   const double warp_steps = real(share * turns * t.warps());
-  const double fetching = real(share * depth_steps(product) * group_fragments(t)) * 16;
-  const int64_t row_cycles = t.stages > 0 ? 4 : 8 * pieces_in_quarter(product);
-  const double reading = warp_steps * real(t.row_tiles * row_cycles + 8 * t.column_tiles);
+  const double fetching =
+      real(share * depth_steps(product) * group_fragments(t)) * (t.stages > 0 ? 24 : 10);
+  const int64_t row_cycles = t.stages > 0 ? 8 : 6 * pieces_in_quarter(product);
+  const double reading = warp_steps * real(t.row_tiles * row_cycles + 6 * t.column_tiles);
   const double multiplying = warp_steps * real(tiles) * 3.2;
   const double storing = real(share * t.warps() * t.row_tiles) * 16;
   return std::hypot(waiting, std::hypot(fetching, reading, multiplying) + storing);
@@ -86,7 +88,11 @@ double cost(const TensorTiling& t, const Product& product, const Device& device)
 
 std::string TensorTiling::name() const {
   return formatted("{}x{}/{} by {}x{} {} {}", rows(), columns(), depth_warps, row_warps,
-                   column_warps, stages > 0 ? "stages" : "ahead", stages + ahead);
+                   column_warps,
+                   stages > 0 ? "stages"
+                   : rolls    ? "rolling"
+                              : "ahead",
+                   stages + ahead);
 }
 
 int64_t depth_steps(const Product& product) {

@@ -13,7 +13,8 @@ struct TensorTiling {
   int64_t row_tiles, column_tiles;  // Of a warp.
   int64_t row_warps, column_warps, depth_warps;
   int64_t stages = 0;
-  int64_t ahead = 0;  // Without stages.
+  int64_t ahead = 0;   // Without stages.
+  bool rolls = false;  // Each step's registers are loaded again as soon as it is done.
 
   int64_t warps() const { return row_warps * column_warps * depth_warps; }
   int64_t rows() const { return 8 * row_tiles * row_warps; }  // Of a work-group.

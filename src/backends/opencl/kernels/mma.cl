@@ -71,7 +71,7 @@ void model_multiply(MmaSum* sums, const uint4* a, int a_tiles, const uint4* b, i
 
 // As a number, a __local pointer is already the offset that the instruction takes.
 #define COPY(to, from, is_there)                                                             \
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" : : "r"((uint)(size_t)(to)),    \
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" : : "r"((uint)(size_t)(to)),    \
                "l"((ulong)(from)), "r"((is_there) ? 16 : 0)                                  \
                : "memory")
 #define COMMIT_COPIES() asm volatile("cp.async.commit_group;" : : : "memory")

@@ -87,15 +87,13 @@ INLINE void gather(PARAMETERS, const Place* rows, int k, uint4* to) {
   UNROLL for (int r = 0; r < FETCHED_TILES; ++r) to[r] = quarters[r].all;
 }
 
-INLINE void load_steps(PARAMETERS, const Place* rows, __global const uint4* packed, int step,
-                       int lane, uint4 weights[][2 * A_TILES], uint4 inputs[][ROW_TILES]) {
-  UNROLL for (int turn = 0; turn < AHEAD; ++turn, step += DEPTH_WARPS) {
-    __global const uint4* from = packed + step * WEIGHT_FRAGMENTS * 32;
-    UNROLL for (int i = 0; i < 2 * A_TILES; ++i) {
-      weights[turn][i] = i >= WEIGHT_FRAGMENTS ? ONES : step < STEPS ? from[i * 32] : (uint4)0;
-    }
-    gather(ARGUMENTS, rows, (step * 4 + lane % 4) * QUARTER, inputs[turn]);
+INLINE void load_step(PARAMETERS, const Place* rows, __global const uint4* packed, int step,
+                      int lane, uint4* weights, uint4* inputs) {
+  __global const uint4* from = packed + step * WEIGHT_FRAGMENTS * 32;
+  UNROLL for (int i = 0; i < 2 * A_TILES; ++i) {
+    weights[i] = i >= WEIGHT_FRAGMENTS ? ONES : step < STEPS ? from[i * 32] : (uint4)0;
   }
+  gather(ARGUMENTS, rows, (step * 4 + lane % 4) * QUARTER, inputs);
 }
 #endif
 
@@ -182,13 +180,19 @@ KERNEL {
   // The compiler delays each load until it is needed, unless that is in the loop's next pass. It
   // would rotate the loop to make it so, if it saw that the two conditions are the same.
   uint4 weights[AHEAD][2 * A_TILES], inputs[AHEAD][ROW_TILES];
-  load_steps(ARGUMENTS, rows, packed, depth_warp, lane, weights, inputs);
   int first = 0;
+#define LOAD_TURN(turn)                                                              \
+  load_step(ARGUMENTS, rows, packed, first + (turn) * DEPTH_WARPS + depth_warp, lane, \
+            weights[turn], inputs[turn])
+  UNROLL for (int turn = 0; turn < AHEAD; ++turn) LOAD_TURN(turn);
   do {
-    UNROLL for (int turn = 0; turn < AHEAD; ++turn) MULTIPLY(sums, weights[turn], inputs[turn]);
     first += AHEAD * DEPTH_WARPS;
-    if (first * 4 * QUARTER < DEPTH) {
-      load_steps(ARGUMENTS, rows, packed, first + depth_warp, lane, weights, inputs);
+    UNROLL for (int turn = 0; turn < AHEAD; ++turn) {
+      MULTIPLY(sums, weights[turn], inputs[turn]);
+      if (ROLLS && first * 4 * QUARTER < DEPTH) LOAD_TURN(turn);
+    }
+    if (!ROLLS && first * 4 * QUARTER < DEPTH) {
+      UNROLL for (int turn = 0; turn < AHEAD; ++turn) LOAD_TURN(turn);
     }
   } while (first < STEPS);
 #endif
