@@ -80,7 +80,10 @@ KERNEL {
   __local Piece shared[LOCAL_PIECES];
 #endif
   const uint item = get_local_id(0);
-  const int across = item % ACROSS, down = item / ACROSS % DOWN;
+  // Four neighbours make a square. NVIDIA reads local memory twice as fast for pairs that agree.
+#define PAIR (DOWN > 1 ? 2 : 1)
+  const int across = item / PAIR % ACROSS;
+  const int down = item / (PAIR * ACROSS) % (DOWN / PAIR) * PAIR + item % PAIR;
   const int slice = SLICES == 1 ? 0 : item / (ACROSS * DOWN);
   int rest = get_group_id(0), first_column, first_row, part;
   TAKE(rest, COLUMN_TILES, first_column), first_column *= TILE_PIECES * 4;
