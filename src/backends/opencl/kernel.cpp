@@ -14,17 +14,6 @@ std::string_view coding(DType dtype) {
   return dtype == DType::kF16 ? "F16" : dtype == DType::kBF16 ? "BF16" : "PLAIN";
 }
 
-// "a, b" from "int a, float b".
-std::string names_in(std::string_view parameters) {
-  std::string names;
-  while (!parameters.empty()) {
-    const std::string_view first = parameters.substr(0, parameters.find(',', 1));
-    names.append(names.empty() ? "" : ",") += first.substr(first.rfind(' '));
-    parameters.remove_prefix(first.size());
-  }
-  return names;
-}
-
 }  // namespace
 
 std::string_view stored_type(DType dtype) {
@@ -71,11 +60,11 @@ Kernel& Kernel::repeat(std::string_view name, size_t count) {
 
 Kernel& Kernel::integer(std::string_view name, int64_t value) {
   if (!std::in_range<int32_t>(value)) unsupported("{} is too large for a GPU kernel", value);
-  return add(formatted("const int {}", name), static_cast<int32_t>(value));
+  return number("int", name, static_cast<uint32_t>(value));
 }
 
 Kernel& Kernel::real(std::string_view name, float value) {
-  return add(formatted("const float {}", name), value);
+  return number("float", name, std::bit_cast<uint32_t>(value));
 }
 
 // For n below 2^31, n / d is n * ceil(2^(31 + s) / d) >> (31 + s), where 2^s is d rounded up.
@@ -84,7 +73,7 @@ Kernel& Kernel::divisor(std::string_view name, int64_t value) {
   const auto d = static_cast<uint64_t>(std::max<int64_t>(value, 1));
   const auto shift = static_cast<uint32_t>(std::bit_width(d - 1));
   const auto magic = static_cast<uint32_t>(ceil_div(uint64_t{1} << (31 + shift), d));
-  add(formatted("const uint {}_MAGIC", name), std::bit_cast<int32_t>(magic));
+  number("uint", formatted("{}_MAGIC", name), magic);
   return integer(formatted("{}_SHIFT", name), shift);
 }
 
@@ -112,15 +101,20 @@ Kernel& Kernel::tensor(std::string_view name, std::string_view qualifier, const 
   define(formatted("{}_T", name), working_type(operand.dtype));
   define(formatted("{}_CODING", name), coding(operand.dtype));
   define(name, formatted("(({} {}_STORED*)({}_BUFFER + {}_OFFSET))", qualifier, name, name, name));
-  return add(
-      formatted("{} uchar* ALIASING {}_BUFFER, const ulong {}_OFFSET", qualifier, name, name),
-      operand);
+  const size_t word = words_.size();
+  words_.resize(word + 2);
+  declare("const ulong", formatted("{}_OFFSET", name));
+  unpacking_ += formatted(" const ulong {}_OFFSET = upsample(words_.at[{}], words_.at[{}]);", name,
+                          word + 1, word);
+  return pointer(formatted("{} uchar* ALIASING", qualifier), formatted("{}_BUFFER", name),
+                 {operand, word});
 }
 
 Kernel& Kernel::fault(std::string_view name, std::string message) {
   define(formatted("{}()", name), formatted("atomic_cmpxchg({}_WORD, 0, {}_CODE)", name, name));
-  return add(formatted("volatile __global int* {}_WORD, const int {}_CODE", name, name),
-             std::make_shared<const std::string>(std::move(message)));
+  pointer("volatile __global int*", formatted("{}_WORD", name),
+          {std::make_shared<const std::string>(std::move(message)), words_.size()});
+  return number("int", formatted("{}_CODE", name), 0);
 }
 
 Kernel& Kernel::over(Extent items, Extent group) {
@@ -132,27 +126,48 @@ Kernel& Kernel::over(Extent items, Extent group) {
   return define("GROUP_X", group.x).define("GROUP_Y", group.y).define("GROUP_Z", group.z);
 }
 
-Kernel& Kernel::add(std::string_view declaration, Argument argument) {
-  parameters_.append(parameters_.empty() ? "" : ", ") += declaration;
-  arguments_.push_back(std::move(argument));
+Kernel& Kernel::number(std::string_view type, std::string_view name, uint32_t bits) {
+  declare(formatted("const {}", type), name);
+  unpacking_ += formatted(" const {} {} = as_{}(words_.at[{}]);", type, name, type, words_.size());
+  words_.push_back(bits);
   return *this;
+}
+
+Kernel& Kernel::pointer(std::string_view type, std::string_view name, Pointer pointer) {
+  declare(type, name);
+  pointer_declarations_ += formatted("{} {}, ", type, name);
+  pointers_.push_back(std::move(pointer));
+  return *this;
+}
+
+void Kernel::declare(std::string_view type, std::string_view name) {
+  const char* comma = names_.empty() ? "" : ", ";
+  declarations_ += formatted("{}{} {}", comma, type, name);
+  names_.append(comma) += name;
 }
 
 std::string Kernel::source() const {
   std::string text = definitions_;
+  text += formatted("typedef struct { uint at[{}]; } Words;\n", words_.size());
   // Only the kernel says restrict: Oclgrind cannot run an inlined function that does.
-  text += formatted("#define DECLARE(ALIASING) {}\n#define PARAMETERS DECLARE()\n", parameters_);
-  text += formatted("#define ARGUMENTS{}\n", names_in(parameters_));
+  text += formatted("#define DECLARE(ALIASING) {}\n#define PARAMETERS DECLARE()\n", declarations_);
+  text += formatted("#define ARGUMENTS {}\n", names_);
+  text += formatted("#define POINTERS(ALIASING) {}\n", pointer_declarations_);
   text += formatted(
-      "#define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, GROUP_Z))) "
-      "void twite_{}(DECLARE(RESTRICT))\n",
-      name_);
+      "#define BEGIN_KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, "
+      "GROUP_Z))) void twite_{}(POINTERS(RESTRICT) const Words words_) {{}\n",
+      name_, unpacking_);
   const auto append = [&](const std::string& file) {
     require(!template_text(file).empty(), "there is no template {}.cl", file);
     text.append(formatted("#line 1 \"{}.cl\"\n", file)) += template_text(file);
   };
   std::for_each(includes_.begin(), includes_.end(), append);
   append(name_);
+  // No macro can reach inside the brace, and in a nested block there can be no local memory.
+  constexpr std::string_view kOpening = "\nKERNEL {";
+  for (size_t at = text.find(kOpening); at != std::string::npos; at = text.find(kOpening, at)) {
+    text.replace(at, kOpening.size(), "\nBEGIN_KERNEL");
+  }
   return text;
 }
 

@@ -39,7 +39,13 @@ std::string_view stored_type(DType dtype);
 class Kernel {
  public:
   using Message = std::shared_ptr<const std::string>;
-  using Argument = std::variant<int32_t, float, Operand, Message>;
+
+  // A launch takes longer for each argument, so a kernel has one for each buffer, and a last one
+  // that holds all numbers as words.
+  struct Pointer {
+    std::variant<Operand, Message> to;
+    size_t word;  // The first of the two with a tensor's offset, or the one with a fault's code.
+  };
 
   explicit Kernel(std::string_view name) : name_(name) {}  // Of kernels/NAME.cl.
 
@@ -68,19 +74,26 @@ class Kernel {
   Kernel& over(Extent items, Extent group);
 
   const std::string& name() const { return name_; }
-  const std::vector<Argument>& arguments() const { return arguments_; }
+  const std::vector<Pointer>& pointers() const { return pointers_; }
+  const std::vector<uint32_t>& words() const { return words_; }
   const Grid& grid() const { return grid_; }
   std::string source() const;
 
  private:
-  Kernel& add(std::string_view declaration, Argument argument);
+  Kernel& number(std::string_view type, std::string_view name, uint32_t bits);
+  Kernel& pointer(std::string_view type, std::string_view name, Pointer pointer);
+  void declare(std::string_view type, std::string_view name);
   Kernel& tensor(std::string_view name, std::string_view qualifier, const Operand& operand);
 
   std::string name_;
   std::vector<std::string> includes_ = {"prelude"};
   std::string definitions_;
-  std::string parameters_;
-  std::vector<Argument> arguments_;
+  std::string declarations_;  // Of every name, as a function's parameters.
+  std::string names_;
+  std::string pointer_declarations_;
+  std::string unpacking_;  // Statements that give the words their names.
+  std::vector<Pointer> pointers_;
+  std::vector<uint32_t> words_;
   Grid grid_{};
 };
 

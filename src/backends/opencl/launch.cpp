@@ -4,6 +4,7 @@ namespace twite::opencl {
 namespace {
 
 DeviceAddress address_of(const Operand& operand, const DeviceArgs& args) {
+  if (operand.place == Operand::Place::kWeights) return {operand.weights.get(), operand.index};
   if (operand.place == Operand::Place::kInput) return args.inputs[operand.index];
   if (operand.place == Operand::Place::kOutput) return args.outputs[operand.index];
   return {args.scratch.buffer, args.scratch.offset + operand.index};
@@ -15,49 +16,34 @@ Launch::Launch(std::shared_ptr<Context> context, const Kernel& kernel)
     : context_(std::move(context)),
       program_(context_->program(kernel.name(), kernel.source())),
       grid_(kernel.grid()),
-      arguments_(kernel.arguments()) {}
+      pointers_(kernel.pointers()),
+      words_(kernel.words()) {}
 
-template <class T>
-void Launch::set(cl_uint index, const T& value) const {
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its pointer.
-  context_->check(
-      driver().clSetKernelArg(kernel_.get(), index, sizeof(T), static_cast<const void*>(&value)),
-      "set a kernel's argument");
+void Launch::set(size_t index, const void* value, size_t bytes) const {
+  context_->check(driver().clSetKernelArg(kernel_.get(), static_cast<cl_uint>(index), bytes, value),
+                  "set a kernel's argument");
 }
 
-void Launch::bind() {
-  kernel_ = program_.make_kernel();
-  cl_uint index = 0;
-  for (const Kernel::Argument& argument : arguments_) {
-    const auto* operand = std::get_if<Operand>(&argument);
-    if (const auto* integer = std::get_if<int32_t>(&argument)) {
-      set(index++, *integer);
-    } else if (const auto* real = std::get_if<float>(&argument)) {
-      set(index++, *real);
-    } else if (operand != nullptr && operand->place == Operand::Place::kWeights) {
-      set(index++, operand->weights.get());
-      set(index++, cl_ulong{operand->index});
-    } else {
-      varying_.emplace_back(index, &argument);
-      index += 2;
-    }
-  }
-}
+void Launch::bind() { kernel_ = program_.make_kernel(); }
 
 void Launch::enqueue(const DeviceArgs& args) const {
   require(kernel_ != nullptr, "its kernel could not be built");
   const std::scoped_lock lock(mutex_);
-  for (const auto& [index, argument] : varying_) {
-    if (const auto* operand = std::get_if<Operand>(argument)) {
+  for (size_t index = 0; const auto& [to, word] : pointers_) {
+    void* buffer = nullptr;
+    if (const auto* operand = std::get_if<Operand>(&to)) {
       const DeviceAddress address = address_of(*operand, args);
-      set(index, address.buffer);
-      set(index + 1, cl_ulong{address.offset});
+      buffer = address.buffer;
+      words_[word] = static_cast<uint32_t>(address.offset);
+      words_[word + 1] = static_cast<uint32_t>(uint64_t{address.offset} >> 32);
     } else {
-      const Queue::Fault fault = args.queue.watch(std::get<Kernel::Message>(*argument));
-      set(index, fault.word);
-      set(index + 1, fault.code);
+      const Queue::Fault fault = args.queue.watch(std::get<Kernel::Message>(to));
+      buffer = fault.word;
+      words_[word] = fault.code;
     }
+    set(index++, static_cast<const void*>(&buffer), sizeof buffer);
   }
+  set(pointers_.size(), words_.data(), words_.size() * sizeof(uint32_t));
   args.queue.launch(kernel_.get(), grid_);
 }
 

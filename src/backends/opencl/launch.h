@@ -1,4 +1,4 @@
-// One call of a kernel, with its arguments set as far as they are known before a run.
+// One call of a kernel, which lacks only the addresses of its activations.
 #pragma once
 
 #include <mutex>
@@ -17,16 +17,15 @@ class Launch {
   void enqueue(const DeviceArgs& args) const;  // From any thread.
 
  private:
-  template <class T>
-  void set(cl_uint index, const T& value) const;
+  void set(size_t index, const void* value, size_t bytes) const;
 
   std::shared_ptr<Context> context_;
   Program& program_;
   Grid grid_;
-  std::vector<Kernel::Argument> arguments_;
-  std::vector<std::pair<cl_uint, const Kernel::Argument*>> varying_;  // With their positions.
+  std::vector<Kernel::Pointer> pointers_;
   Handle<cl_kernel> kernel_;
   mutable std::mutex mutex_;  // A kernel object holds one set of arguments.
+  mutable std::vector<uint32_t> words_;
 };
 
 }  // namespace twite::opencl
