@@ -41,6 +41,9 @@ std::unique_ptr<Store> open_cache(const Model& model, const SessionOptions& opti
               .with(static_cast<int64_t>(options.precision));
   for (const TensorInfo& input : model.inputs) place = place.with(to_string(input.type));
   for (const std::string& rule : options.disabled_rules) place = place.with(rule);
+  for (const Pin& pin : options.pins) {
+    place = place.with(pin.layers).with(static_cast<int64_t>(pin.backend));
+  }
   const Digest stamp = place.with(build_id()).with(version()).with(weights).with(written);
   // The process may change its working folder before the next plan is saved.
   return std::make_unique<Store>(fs::absolute(options.cache, error) / to_hex(place), stamp);

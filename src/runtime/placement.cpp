@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/pins.h"
 #include "runtime/partition.h"
-#include "runtime/pins.h"
 
 namespace twite {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/opencl/backend.h"
+#include "backends/pins.h"
 #include "backends/reference/backend.h"
 #include "base/cores.h"
 #include "runtime/cache.h"
-#include "runtime/pins.h"
 #include "runtime/prepare.h"
 
 namespace twite {

@@ -100,6 +100,19 @@ TEST(Halves, NodesOnTheHostStayF32) {
   EXPECT_EQ(trial.rewrite(trial.layer(tanh(trial.start())), 1e-2, "unary"), "matmul matmul");
 }
 
+TEST(Halves, PinnedNodesStayF32) {
+  HalfTrial trial(0);
+  trial.graph->add_output(trial.layer(tanh(trial.start())));
+  Session session(Model::of(trial.graph), {.backend = BackendKind::kOpenCl,
+                                           .precision = Precision::kF16,
+                                           .pins = {{"unary", BackendKind::kCpu}}});
+  std::vector<std::string> on_cpu;
+  for (const StepInfo& step : session.plan().steps) {
+    if (step.backend == "cpu") on_cpu.push_back(formatted("{} {}", step.operators, step.output));
+  }
+  EXPECT_THAT(on_cpu, ::testing::ElementsAre("unary float32[8,32]"));
+}
+
 TEST(Halves, CastsAtTheEdgesCostNoLaunch) {
   HalfTrial trial(0);
   const Value x = to_channels_last(trial.input(DType::kF32, {1, 3, 8, 8}));

@@ -121,8 +121,8 @@ TEST(DeviceMovement, IndicesOutOfRangeAreErrors) {
     for (const int64_t index : {int64_t{3}, int64_t{-4}, int64_t{1} << 32, INT64_MIN}) {
       EXPECT_THAT([&] { run(index); },
                   fails_with(formatted("index {} is out of range for an axis of 3", index)));
+      EXPECT_NO_THROW(run(-3));
     }
-    EXPECT_NO_THROW(run(-3));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "backends/opencl/halves.h"
 #include "backends/opencl/operators.h"
 #include "backends/opencl/tuner.h"
+#include "backends/pins.h"
 #include "twite/opencl.h"
 
 namespace twite {
@@ -20,6 +21,7 @@ class OpenClBackend final : public DeviceBackend {
   OpenClBackend(std::shared_ptr<Context> context, const SessionOptions& options, Store* store)
       : target_(std::move(context), store),
         precision_(options.precision),
+        pins_(options.pins),
         tuner_(target_),
         tune_seconds_(options.tune_seconds) {}
 
@@ -27,7 +29,10 @@ class OpenClBackend final : public DeviceBackend {
 
   void prepare(Graph& graph) const override {
     if (precision_ != Precision::kF16) return;
-    store_as_halves(graph, [&](const Node& node) { return !validate(node); });
+    store_as_halves(graph, [&](const Node& node) {
+      const Pin* pin = find_pin(pins_, *node.origin(), node.op());
+      return (pin == nullptr || pin->backend == BackendKind::kOpenCl) && !validate(node);
+    });
   }
 
   std::optional<std::string> validate(const Node& node) const override {
@@ -60,6 +65,7 @@ class OpenClBackend final : public DeviceBackend {
  private:
   mutable Target target_;
   Precision precision_;
+  std::vector<Pin> pins_;
   mutable Tuner tuner_;
   double tune_seconds_;
 };

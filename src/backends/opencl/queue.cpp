@@ -67,7 +67,8 @@ void Queue::launch(cl_kernel kernel, const Grid& grid) {
 
 Queue::Fault Queue::watch(const std::shared_ptr<const std::string>& message) {
   if (!fault_word_) fault_word_ = context_->allocate(sizeof(Report));
-  if (watched_.empty()) clear({fault_word_.get()}, sizeof(Report));
+  if (watched_.empty() && !is_faultless_) clear({fault_word_.get()}, sizeof(Report));
+  is_faultless_ = false;
   const auto position = std::find(watched_.begin(), watched_.end(), message) - watched_.begin();
   if (position == std::ssize(watched_)) watched_.push_back(message);
   return {fault_word_.get(), static_cast<cl_int>(position + 1)};
@@ -78,6 +79,7 @@ void Queue::wait() {
   if (!watched_.empty()) read(&report, {fault_word_.get()}, sizeof report);
   unflushed_ = 0;
   context_->check(driver().clFinish(queue_.get()), "finish its work");
+  if (!watched_.empty()) is_faultless_ = report.code == 0;
   const auto message = report.code == 0 ? nullptr : watched_.at(report.code - 1);
   watched_.clear();
   if (!message) return;

@@ -52,6 +52,7 @@ class Queue {
   bool is_timing_ = false;
   std::vector<Handle<cl_event>> events_;
   Handle<cl_mem> fault_word_;
+  bool is_faultless_ = false;  // The word is known to be clear, which saves a run a command.
   std::vector<std::shared_ptr<const std::string>> watched_;
   int unflushed_ = 0;
 };

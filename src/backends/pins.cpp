@@ -1,4 +1,4 @@
-#include "runtime/pins.h"
+#include "backends/pins.h"
 
 #include <algorithm>
 
