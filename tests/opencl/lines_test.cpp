@@ -120,6 +120,12 @@ TEST(DeviceSoftmax, Floats) {
   }
 }
 
+TEST(DeviceSoftmax, LongLinesStayAccurate) {
+  DeviceTrial trial(0);
+  const Value x = trial.input(trial.tensor({kF32, {2, 150000}}, -8, 8));
+  trial.expect(emit(ops::Softmax{1}, {x}), "softmax");
+}
+
 TEST(DeviceSoftmax, QuantizedGivesTheReferencesBytes) {
   for (const auto& [layout, dtype] : {std::pair(kOddRows, kU8), std::pair(kColumns, kI16)}) {
     for_each_device_trial(8, [&](DeviceTrial& trial) {
