@@ -156,6 +156,13 @@ def test_pins_place_layers(mixed, backend, pins, project, grow):
     np.testing.assert_allclose(session.run([ROW])[0], np.exp(np.sin(ROW @ WEIGHTS)), rtol=1e-4)
 
 
+def test_a_layer_pinned_to_the_cpu_stays_f32(dense, tmp_path):
+    options = {"precision": "f16", "cache": tmp_path / "cache"}
+    twite.Session(dense, "opencl", **options)
+    session = twite.Session(dense, "opencl", pins={"MatMul": "cpu"}, **options)
+    assert [(step.backend, step.dtype) for step in session.plan().steps] == [("cpu", "float32")]
+
+
 def test_a_pin_parts_layers_that_the_cpu_would_fuse(corpus):
     model = corpus / "models/deeplabv3_mnv2_dm05_uint8.tflite"
     fused, parted = twite.Session(model), twite.Session(model, pins={"ARG_MAX": "reference"})
