@@ -32,11 +32,11 @@ void configure(StepBuilder& step) {
   const auto blocks = [&](int64_t rows) { return ceil_div(queries, rows * down); };
   const auto groups = [&](int64_t rows) { return scores[0] * heads * blocks(rows) * slices; };
 
-  // More queries for each work-item save loads, but need more groups to hide their latency.
+  // More queries for each work-item save loads, as long as the device stays full.
   const int choices = chunks == 1 || step.device().local_bytes >= kLargestTileBytes ? 3 : 2;
   int doublings = 0;
   while (doublings + 1 < choices && queries > down << doublings &&
-         2 * groups(2 << doublings) >= step.device().compute_units << 2 * doublings) {
+         groups(2 << doublings) >= int64_t{2} * step.device().compute_units) {
     ++doublings;
   }
   const int rows = 1 << ((doublings + step.choose(choices)) % choices);

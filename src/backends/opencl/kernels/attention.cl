@@ -49,7 +49,7 @@ KERNEL {
   __local float4 values[TILE][CHUNKS][ACROSS];
   __local float exchange[QUERIES][ACROSS];
 
-  // Pairs of work-items read one key, which halves the turns that NVIDIA's local memory takes.
+  // Neighbouring work-items read one key, so that local memory can serve both at once.
   const int item = get_local_id(0), x = item / 2 % ACROSS, y = item / (2 * ACROSS) * 2 + item % 2;
   const int block = get_group_id(0), heads = DIV(block, BLOCKS);
   const int batch = DIV(heads, HEADS), head = MOD(heads, HEADS);

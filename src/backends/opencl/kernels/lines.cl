@@ -67,33 +67,6 @@
   }
 
 // Folds the sharers' totals of each line, and gives them all the result.
-#if HAS_PTX && ALONG
-// Within one of NVIDIA's warps that takes no memory and no barrier.
-#define SHARE(type, combine, totals)                                                       \
-  do {                                                                                     \
-    UNROLL for (int apart = 1; apart < 32; apart *= 2) {                                   \
-      union {                                                                              \
-        type total;                                                                        \
-        uint words[sizeof(type) / 4];                                                      \
-      } theirs = {totals[0]};                                                              \
-      UNROLL for (int i = 0; i < sizeof(type) / 4; ++i) {                                  \
-        asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;"                              \
-                     : "+r"(theirs.words[i])                                               \
-                     : "r"(apart));                                                        \
-      }                                                                                    \
-      if (apart < SHARERS) totals[0] = combine(totals[0], theirs.total);                   \
-    }                                                                                      \
-    if (SHARERS <= 32) break;                                                              \
-    __local type* warps = (__local type*)exchange + (item - sharer) / 32;                  \
-    if (sharer % 32 == 0) warps[sharer / 32] = totals[0];                                  \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                          \
-    totals[0] = warps[0];                                                                  \
-    UNROLL for (int i = 1; i < GROUP_X / 32; ++i) {                                        \
-      if (i < SHARERS / 32) totals[0] = combine(totals[0], warps[i]);                      \
-    }                                                                                      \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                          \
-  } while (0)
-#else
 #define SHARE(type, combine, totals)                                                    \
   do {                                                                                  \
     __local type* mine = (__local type*)exchange + item;                                \
@@ -112,7 +85,6 @@
     EACH_LINE(w) totals[w] = mine[w * GROUP_X - (sharer << apart)];                     \
     barrier(CLK_LOCAL_MEM_FENCE);                                                       \
   } while (0)
-#endif
 
 // Declares `totals`, which holds for each line the fold of `term`, an expression of the lane.
 #define FOLD(type, totals, combine, identity, term) \
