@@ -51,16 +51,18 @@ class Walker {
   std::vector<Walk> candidates() const {
     // Tiles save loads, but leave fewer work-items, and with a stride take more registers.
     const bool is_dense = g_.height().stride == 1 && g_.width().stride == 1;
-    const Walk wide = tiled(4, 4, 2), narrow = tiled(4, 2, 1), single = tiled(4, 1, 1);
+    const Walk wide = tiled(4, 4, 2), narrow = tiled(4, 2, 1);
+    const Walk single = tiled(4, 1, 1), least = tiled(2, 1, 1);
     std::vector<Walk> all;
     if (g_.rank <= 2 && std::max(g_.height().size, g_.width().size) <= kMaxTileSide) {
-      all = {is_dense && items(wide) >= enough_ ? wide : narrow};
-      all.insert(all.end(), {narrow, wide, tiled(4, 2, 2), tiled(4, 4, 1), tiled(2, 1, 1),
-                             tiled(2, 4, 4), tiled(8, 2, 2), single});
+      if (is_dense && items(wide) >= enough_) all.push_back(wide);
+      if (items(single) < enough_) all.push_back(least);
+      all.insert(all.end(), {narrow, wide, tiled(4, 2, 2), tiled(4, 4, 1), least, tiled(2, 4, 4),
+                             tiled(8, 2, 2), single});
     }
     if (all.empty() || g_.taps() > kFewTaps) {
       int64_t shares = 1;
-      while (shares * 8 <= span(g_) && shares * items(single) < 4 * enough_) shares *= 4;
+      while (shares * 8 <= span(g_) && shares * items(single) < 2 * enough_) shares *= 4;
       const bool is_scarce = g_.taps() > kManyTaps && items(single) < enough_;
       all.insert(is_scarce ? all.begin() : all.end(),
                  {shared(shares), shared(shares * 4), shared(shares / 4)});

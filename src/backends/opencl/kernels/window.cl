@@ -20,7 +20,7 @@
 #if MAXIMIZES && INTEGERS
 #define COMBINE(a, b) max(a, b)
 #elif MAXIMIZES
-#define COMBINE(a, b) (a > b || isnan(a) ? a : b)
+#define COMBINE(a, b) (((a > b) | isnan(a)) ? a : b)
 #else
 #define COMBINE(a, b) (a + b)
 #endif
