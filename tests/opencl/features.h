@@ -28,8 +28,8 @@ inline opencl::Features device_features(Store* store = nullptr) {
 
 // The device's own tensor cores if it has them, and otherwise their emulation.
 inline FeatureSetting with_tensor_cores() {
-  return FeatureSetting(formatted("{},mma-f16,mma-int8,async-copy",
-                                  device_features().mma_f16 ? "ptx,dp4a" : "emulated"));
+  return FeatureSetting(
+      formatted("{},mma-f16,mma-int8", device_features().mma_f16 ? "ptx,dp4a" : "emulated"));
 }
 
 }  // namespace twite::testing

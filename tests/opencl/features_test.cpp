@@ -14,7 +14,7 @@ using ::testing::IsSupersetOf;
 
 TEST(DeviceFeatures, TensorCoresOrTheirEmulationPassTheirProbes) {
   const FeatureSetting setting = with_tensor_cores();
-  EXPECT_THAT(device_features().names(), IsSupersetOf({"mma-f16", "mma-int8", "async-copy"}));
+  EXPECT_THAT(device_features().names(), IsSupersetOf({"mma-f16", "mma-int8"}));
 }
 
 TEST(DeviceFeatures, TheSettingRulesOutWhatItDoesNotName) {

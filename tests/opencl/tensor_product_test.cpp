@@ -61,8 +61,7 @@ TEST_F(DeviceTensorCores, MatrixProductsMatchTheReference) {
 TEST_F(DeviceTensorCores, BytesAreTheReferences) {
   for_each_device_trial(6, [](DeviceTrial& trial) {
     const int64_t channels = trial.pick({3, 24, 48, 48}), columns = trial.pick({10, 72});
-    const Element weights =
-        trial.chance(0.5) ? trial.bytes(0.001) : Element(DType::kI8, 0.001F, 0);
+    const Element weights = trial.chance(0.5) ? trial.bytes(0.001) : Element(DType::kI8, 0.001F, 0);
     const ops::Conv op = {.padding = Padding::same_upper(), .output = trial.bytes()};
     trial.variant = static_cast<int>(trial.integer(0, 30));
     trial.expect(emit(op, {trial.input(trial.bytes(), {1, trial.integer(3, 9), 7, channels}),

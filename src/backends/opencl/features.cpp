@@ -28,7 +28,6 @@ constexpr Feature kFeatures[] = {
     {"dp4a", "HAS_DP4A", &Features::dp4a, "", Feature::Need::kPtx},
     {"mma-f16", "HAS_MMA_F16", &Features::mma_f16, "", Feature::Need::kPtxOrEmulation},
     {"mma-int8", "HAS_MMA_INT8", &Features::mma_int8, "", Feature::Need::kPtxOrEmulation},
-    {"async-copy", "HAS_ASYNC_COPY", &Features::async_copy, "", Feature::Need::kPtxOrEmulation},
     {"khr-dot", "HAS_KHR_DOT", &Features::khr_dot, "cl_khr_integer_dot_product"},
     {"arm-dot", "HAS_ARM_DOT", &Features::arm_dot, "cl_arm_integer_dot_product_accumulate_int8"},
 };

@@ -14,7 +14,6 @@ struct Features {
   bool dp4a = false;
   bool mma_f16 = false;  // Tensor cores: kernels/mma.cl.
   bool mma_int8 = false;
-  bool async_copy = false;
   bool khr_dot = false;  // cl_khr_integer_dot_product
   bool arm_dot = false;  // cl_arm_integer_dot_product_accumulate_int8
 

@@ -44,9 +44,7 @@ void pack(const Product& product, int64_t tiles, const void* data, void* packed)
 Operand packed_weights(StepBuilder& step, const Product& product, int64_t tiles) {
   const Constant& weights = *product.node.operand(1).constant();
   const Digest key = key_of(product, "tensor fragments").with(tiles).with(product.depth);
-  const int64_t fragments = product.weight_sets * ceil_div(product.columns, 16 * tiles) *
-                            depth_steps(product) * 2 * tiles;
-  return step.weights(DType::kU8, fragments * kFragmentBytes, key, [&](std::byte* to) {
+  return step.weights(DType::kU8, packed_bytes(product, tiles), key, [&](std::byte* to) {
     const Tensor loaded = weights.load();
     (size_of(loaded.dtype()) == 1 ? pack<uint8_t> : pack<uint16_t>)(product, tiles, loaded.data,
                                                                     to);
@@ -72,21 +70,19 @@ void configure(StepBuilder& step) {
   product.add_to(step, kernel);
   kernel.read("WEIGHTS", packed_weights(step, product, tiling.column_tiles));
   kernel.define("ROW_TILES", tiling.row_tiles).define("COLUMN_TILES", tiling.column_tiles);
-  kernel.define("ROW_WARPS", tiling.row_warps).define("COLUMN_WARPS", tiling.column_warps);
+  kernel.define("ROW_WARPS", tiling.row_warps);
   kernel.define("DEPTH_WARPS", tiling.depth_warps);
-  kernel.define("STAGES", tiling.stages).define("AHEAD", tiling.ahead);
-  kernel.define("ROLLS", tiling.rolls);
+  kernel.define("AHEAD", tiling.ahead);
   constexpr std::string_view kPieces[] = {"uchar", "ushort", "uint", "uint2", "uint4"};
   const size_t piece_bytes = widest_lanes(product.channels, dtype) * size_of(dtype);
   kernel.define("PIECE_TYPE", kPieces[std::countr_zero(piece_bytes)]);
   kernel.integer("STEPS", depth_steps(product));
-  kernel.integer("BLOCKS", ceil_div(product.columns, 16 * tiling.column_tiles));
 
   const int64_t row_groups = ceil_div(product.rows, tiling.rows());
-  const int64_t column_groups = ceil_div(product.columns, tiling.columns());
+  const int64_t blocks = ceil_div(product.columns, tiling.columns());
   const int64_t group = tiling.warps() * kWarpLanes;
-  kernel.divisor("ROW_GROUPS", row_groups).divisor("COLUMN_GROUPS", column_groups);
-  kernel.over({product.matrices * row_groups * column_groups * group}, {group});
+  kernel.divisor("ROW_GROUPS", row_groups).divisor("BLOCKS", blocks);
+  kernel.over({product.matrices * row_groups * blocks * group}, {group});
 
   const auto lanes = static_cast<int>(std::gcd(product.columns, 2 * tiling.column_tiles));
   Completion(step, product).add_to(kernel, lanes);

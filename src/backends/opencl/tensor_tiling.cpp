@@ -8,43 +8,35 @@
 namespace twite::opencl {
 namespace {
 
+constexpr int64_t kStepBytes = 64;
+constexpr int64_t kFragmentBytes = 16 * kWarpLanes;
+
 constexpr TensorTiling kTilings[] = {
     // Few rows and a long depth.
-    {1, 1, 1, 1, 8, 0, 9},
-    {2, 1, 1, 1, 8, 0, 9},
-    {2, 1, 1, 1, 8, 0, 3, true},
-    {2, 2, 1, 1, 8, 0, 5},
-    {4, 2, 1, 1, 8, 0, 5},
-    {4, 2, 1, 1, 8, 0, 2, true},
-    {2, 1, 1, 1, 4, 0, 4},
-    {2, 2, 1, 1, 4, 0, 3},
-    {4, 2, 1, 1, 4, 0, 2, true},
-    {4, 4, 1, 1, 4, 0, 2, true},
-    {4, 4, 2, 1, 2, 0, 2, true},
-    {2, 2, 2, 1, 2, 0, 2},
-    // A short depth, or work enough for every warp.
-    {1, 1, 4, 1, 1, 0, 6},
-    {2, 2, 4, 1, 1, 0, 2},
-    {2, 4, 4, 1, 1, 0, 1},
-    {4, 2, 4, 1, 1, 0, 1},
-    {4, 2, 4, 1, 1, 0, 2, true},
-    {4, 4, 4, 1, 1, 0, 1},
-    {4, 4, 4, 1, 1, 0, 2},
-    {4, 4, 4, 1, 1, 0, 2, true},
-    {4, 4, 2, 2, 1, 0, 2, true},
-    {6, 4, 4, 1, 1, 0, 2, true},
-    // Warps share what they fetch.
-    {4, 4, 2, 2, 1, 3},
-    {7, 4, 2, 2, 1, 3},
+    {1, 1, 1, 8, 9},
+    {2, 1, 1, 8, 9},
+    {2, 2, 1, 8, 5},
+    {4, 2, 1, 8, 2},
+    {2, 1, 1, 4, 4},
+    {2, 2, 1, 4, 3},
+    {4, 2, 1, 4, 2},
+    {4, 4, 1, 4, 2},
+    {2, 2, 2, 2, 2},
+    {4, 4, 2, 2, 2},
+    // A short depth, or rows enough for every warp.
+    {1, 1, 4, 1, 6},
+    {2, 2, 4, 1, 2},
+    {4, 2, 4, 1, 1},
+    {4, 4, 4, 1, 1},
+    {6, 4, 4, 1, 2},
 };
 
-// Fragments: what a warp multiplies in a step, and what a work-group has to fetch for it.
-int64_t warp_fragments(const TensorTiling& t) { return t.row_tiles + 2 * t.column_tiles; }
-int64_t group_fragments(const TensorTiling& t) { return (t.rows() + t.columns()) / 8; }
+int64_t step_fragments(const TensorTiling& t) { return t.row_tiles + 2 * t.column_tiles; }
 
-int64_t local_bytes(const TensorTiling& t) {
-  const int64_t exchange = t.depth_warps > 1 ? t.warps() * t.row_tiles * t.column_tiles : 0;
-  return kFragmentBytes * std::max(t.stages * t.depth_warps * group_fragments(t), exchange);
+// The model of mma.cl passes a step's fragments, and two of ones, through local memory.
+int64_t local_bytes(const TensorTiling& t, const Features& features) {
+  const int64_t sums = t.depth_warps > 1 ? t.row_tiles * t.column_tiles : 0;
+  return (sums + (features.ptx ? 0 : step_fragments(t) + 2)) * t.warps() * kFragmentBytes;
 }
 
 int64_t pieces_in_quarter(const Product& product) {
@@ -58,41 +50,27 @@ int64_t steps_ahead(const TensorTiling& t, const Product& product) {
   return ceil_div(turns, ceil_div(turns, ceil_div(t.ahead, pieces_in_quarter(product))));
 }
 
-// A multiprocessor's cycles, roughly.
+// A multiprocessor's cycles, as fitted on an H100: it waits for each wave of work-groups, or is
+// kept busy by their loads.
 double cost(const TensorTiling& t, const Product& product, const Device& device) {
-  const auto real = [](int64_t count) { return static_cast<double>(count); };
   const int64_t groups =
       product.matrices * ceil_div(product.rows, t.rows()) * ceil_div(product.columns, t.columns());
   const int64_t share = ceil_div(groups, int64_t{device.compute_units});
-  const int64_t turns = ceil_div(depth_steps(product), t.depth_warps);
+  const int64_t steps = depth_steps(product), turns = ceil_div(steps, t.depth_warps);
   const int64_t tiles = t.row_tiles * t.column_tiles;
+  const int64_t row_loads = turns * t.row_tiles * pieces_in_quarter(product);
 
-  const int64_t registers = 40 + 4 * (tiles + warp_fragments(t) * std::max<int64_t>(t.ahead, 1));
-  const int64_t resident = std::max<int64_t>(
-      1, std::min(2048 / (registers * t.warps()), 200'000 / (local_bytes(t) + 1024)));
-  const double trips =
-      t.stages > 0 ? real(turns) / real(t.stages - 1) : real(turns) / real(t.ahead);
-  const double waiting = real(ceil_div(share, resident)) * (1200 + 700 * std::ceil(trips));
-
-  const double warp_steps = real(share * turns * t.warps());
-  const double fetching =
-      real(share * depth_steps(product) * group_fragments(t)) * (t.stages > 0 ? 24 : 10);
-  const int64_t row_cycles = t.stages > 0 ? 8 : 6 * pieces_in_quarter(product);
-  const double reading = warp_steps * real(t.row_tiles * row_cycles + 6 * t.column_tiles);
-  const double multiplying = warp_steps * real(tiles) * 3.2;
-  const double storing = real(share * t.warps() * t.row_tiles) * 16;
-  return std::hypot(waiting, std::hypot(fetching, reading, multiplying) + storing);
+  const int64_t registers = 40 + 4 * (tiles + step_fragments(t) * t.ahead);
+  const int64_t waves = ceil_div(share, std::max<int64_t>(1, 2048 / (registers * t.warps())));
+  const int64_t waiting = 1600 + 450 * ceil_div(turns, t.ahead) + 26 * row_loads + 160 * tiles;
+  const int64_t busy = 7 * steps * (t.rows() + t.columns()) / 8 + t.warps() * (13 + 7 * row_loads);
+  return std::hypot(waves * waiting, share * busy);
 }
 
 }  // namespace
 
 std::string TensorTiling::name() const {
-  return formatted("{}x{}/{} by {}x{} {} {}", rows(), columns(), depth_warps, row_warps,
-                   column_warps,
-                   stages > 0 ? "stages"
-                   : rolls    ? "rolling"
-                              : "ahead",
-                   stages + ahead);
+  return formatted("{}x{}/{} ahead {}", rows(), columns(), depth_warps, ahead);
 }
 
 int64_t depth_steps(const Product& product) {
@@ -100,17 +78,22 @@ int64_t depth_steps(const Product& product) {
   return ceil_div(product.depth * size, kStepBytes);
 }
 
+int64_t packed_bytes(const Product& product, int64_t column_tiles) {
+  const int64_t columns = round_up(product.columns, 16 * column_tiles);
+  return product.weight_sets * columns * depth_steps(product) * kStepBytes;
+}
+
 std::vector<TensorTiling> rank_tensor_tilings(const Product& product, const Device& device,
                                               const Features& features) {
-  const bool can_stage = features.async_copy && pieces_in_quarter(product) == 1;
+  // Many tiny matrices would be nearly all padding.
+  const auto room = static_cast<int64_t>(4 * product.node.operand(1).type().bytes()) + (1 << 20);
   std::vector<TensorTiling> tilings;
   for (TensorTiling tiling : kTilings) {
-    if (tiling.stages > 0 && !can_stage) continue;
     if (tiling.depth_warps >= 2 * depth_steps(product)) continue;
-    // NVIDIA's compiler keeps a few bytes of local memory for itself.
-    if (local_bytes(tiling) >= device.local_bytes) continue;
+    if (packed_bytes(product, tiling.column_tiles) > room) continue;
+    if (local_bytes(tiling, features) > device.local_bytes) continue;
     if (tiling.warps() * kWarpLanes > device.max_group) continue;
-    if (tiling.stages == 0) tiling.ahead = steps_ahead(tiling, product);
+    tiling.ahead = steps_ahead(tiling, product);
     tilings.push_back(tiling);
   }
   std::stable_sort(tilings.begin(), tilings.end(), [&](const auto& a, const auto& b) {

@@ -1,4 +1,4 @@
-// NVIDIA's tensor cores and asynchronous copies, or without PTX a slow model of them for tests.
+// NVIDIA's tensor cores, or without PTX a slow model of them for tests.
 //
 // A warp is 32 neighbouring work-items, its lanes, and a word holds two halves or four bytes. The
 // instruction adds A * B' to 16 by 8 sums, where A has 16 rows of eight words and B has 8. Lane
@@ -51,8 +51,6 @@ void model_multiply(MmaSum* sums, const uint4* a, int a_tiles, const uint4* b, i
   barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// COPY(to, from, is_there) starts to copy a __global uint4 to a __local one, or to write zeros.
-// COMMIT_COPIES() ends a batch, and AWAIT_COPIES(n) waits until all but the last n have arrived.
 #if HAS_PTX
 
 #define MMA_SETUP
@@ -69,22 +67,11 @@ void model_multiply(MmaSum* sums, const uint4* a, int a_tiles, const uint4* b, i
     }                                                                 \
   }
 
-// As a number, a __local pointer is already the offset that the instruction takes.
-#define COPY(to, from, is_there)                                                             \
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" : : "r"((uint)(size_t)(to)),    \
-               "l"((ulong)(from)), "r"((is_there) ? 16 : 0)                                  \
-               : "memory")
-#define COMMIT_COPIES() asm volatile("cp.async.commit_group;" : : : "memory")
-#define AWAIT_COPIES(n) asm volatile("cp.async.wait_group %0;" : : "n"(n) : "memory")
-
 #else
 
 #undef UNROLL  // The model is slow enough to compile without it.
 #define UNROLL _Pragma("nounroll")
 #define MMA_SETUP MODEL_SETUP
 #define MULTIPLY MODEL_MULTIPLY
-#define COPY(to, from, is_there) (*(to) = (is_there) ? *(from) : (uint4)0)
-#define COMMIT_COPIES()
-#define AWAIT_COPIES(n)
 
 #endif

@@ -38,21 +38,5 @@ KERNEL {
   for (int i = 0; i < 4; ++i) is_right &= sums[0][0][i] == expected[0][0][i];
 #endif
 
-#if HAS_ASYNC_COPY
-  __local uint4 copies[2][32];
-  for (int i = 0; i < 2; ++i) copies[i][lane] = ~own;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  for (int i = 0; i < 2; ++i) {
-    COPY(&copies[i][31 - lane], words + 32 * i + 31 - lane, lane % 3 != i);
-    COMMIT_COPIES();
-  }
-  AWAIT_COPIES(1);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  is_right &= all(copies[0][lane] == ((31 - lane) % 3 != 0 ? own : (uint4)0));
-  AWAIT_COPIES(0);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  is_right &= all(copies[1][lane] == ((31 - lane) % 3 != 1 ? words[32 + lane] : (uint4)0));
-#endif
-
   VERDICTS[lane] = is_right ? PASSED : 0;
 }

@@ -1,14 +1,14 @@
 // A product on tensor cores. The weights are A of mma.cl, and the input's rows are B.
 //
 // A step is 64 bytes of depth, and a fragment 16 bytes for each lane of a warp. Terms may be added
-// in any order, so lane 4g + t simply takes quarter t of row g's step, which feeds two instructions, and
-// the weights are packed to match. They are also ordered so that a lane's columns are neighbours.
+// in any order, so lane 4g + t simply takes quarter t of row g's step, and the weights are packed
+// to match. They are also ordered so that a lane's columns are neighbours.
 //
-// A warp has ROW_TILES of 8 rows and COLUMN_TILES of 16 columns, and DEPTH_WARPS take turns at the
-// steps. Fragments come through a ring of STAGES in local memory, or else AHEAD steps at a time
-// straight into registers.
+// A warp has ROW_TILES of 8 rows and COLUMN_TILES of 16 columns, one of BLOCKS, and DEPTH_WARPS
+// take turns at the steps. Fragments go straight to registers, AHEAD of their use. Warps share them
+// through the cache, which on an H100 is quicker than asynchronous copies to local memory.
 
-#define WARPS (ROW_WARPS * COLUMN_WARPS * DEPTH_WARPS)
+#define WARPS (ROW_WARPS * DEPTH_WARPS)
 #define QUARTER (16 / (int)sizeof(INPUT_STORED))
 #define PIECE ((int)(sizeof(PIECE_TYPE) / sizeof(INPUT_STORED)))
 #define WEIGHT_FRAGMENTS (2 * COLUMN_TILES)
@@ -31,60 +31,22 @@
 #define PADDING 0u
 #endif
 
-// In fragments.
-#define STEP_SIZE (ROW_WARPS * ROW_TILES + COLUMN_WARPS * WEIGHT_FRAGMENTS)
-#define STAGE_SIZE (DEPTH_WARPS * STEP_SIZE)
-#define RING_SIZE (STAGES * STAGE_SIZE)
-#define EXCHANGE_SIZE (DEPTH_WARPS > 1 ? WARPS * ROW_TILES * COLUMN_TILES : 0)
-#define LOCAL_SIZE (RING_SIZE > EXCHANGE_SIZE ? RING_SIZE : EXCHANGE_SIZE)
-
-// The rows whose fragments a warp fetches.
-#define FETCHERS (STAGES ? COLUMN_WARPS : 1)
-#define FETCHED_TILES ((ROW_TILES + FETCHERS - 1) / FETCHERS)
-
-#if STAGES
-// Warps that have the same rows each copy some of a step's fragments, and likewise for columns.
-INLINE void copy_inputs(PARAMETERS, const Place* rows, int step, int share, int lane,
-                        __local uint4* to) {
-  const int k = (step * 4 + lane % 4) * QUARTER;
-  const Place depth = locate_depth(ARGUMENTS, k);
-  UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
-    const int tile = r * FETCHERS + share;
-    if ((r + 1) * FETCHERS > ROW_TILES && tile >= ROW_TILES) continue;
-    const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
-    const uint offset = is_there ? rows[r].offset + depth.offset : 0;
-    if (PADDING != 0 && k < DEPTH && !is_there) {
-      to[tile * 32] = (uint4)PADDING;
-    } else {
-      COPY(to + tile * 32, (__global const uint4*)(INPUT + offset), is_there);
-    }
-  }
-}
-
-INLINE void copy_weights(PARAMETERS, __global const uint4* packed, int step, int share,
-                         __local uint4* to) {
-  __global const uint4* from = packed + (min(step, STEPS - 1) * WEIGHT_FRAGMENTS + share) * 32;
-  UNROLL for (int i = 0; i < WEIGHT_FRAGMENTS; i += ROW_WARPS) {
-    COPY(to + (share + i) * 32, from + i * 32, DEPTH_WARPS == 1 || step < STEPS);
-  }
-}
-#else
 // A quarter of each row from `k` on, in pieces that lie together.
 INLINE void gather(PARAMETERS, const Place* rows, int k, uint4* to) {
   union {
     uint4 all;
     PIECE_TYPE at[QUARTER / PIECE];
-  } quarters[FETCHED_TILES];
+  } quarters[ROW_TILES];
   UNROLL for (int i = 0; i < QUARTER / PIECE; ++i, k += PIECE) {
     const Place depth = locate_depth(ARGUMENTS, k);
-    UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
+    UNROLL for (int r = 0; r < ROW_TILES; ++r) {
       const bool is_there = (k < DEPTH) & is_inside(ARGUMENTS, rows[r], depth);
       __global const INPUT_STORED* from = INPUT + (rows[r].offset + depth.offset);
       quarters[r].at[i] = is_there ? *(__global const PIECE_TYPE*)from
                                    : (PIECE_TYPE)(k < DEPTH ? PADDING : 0u);
     }
   }
-  UNROLL for (int r = 0; r < FETCHED_TILES; ++r) to[r] = quarters[r].all;
+  UNROLL for (int r = 0; r < ROW_TILES; ++r) to[r] = quarters[r].all;
 }
 
 INLINE void load_step(PARAMETERS, const Place* rows, __global const uint4* packed, int step,
@@ -95,7 +57,6 @@ INLINE void load_step(PARAMETERS, const Place* rows, __global const uint4* packe
   }
   gather(ARGUMENTS, rows, (step * 4 + lane % 4) * QUARTER, inputs);
 }
-#endif
 
 // Rows past the end are copies of the last, and are stored over it: with no branch between one row
 // and the next, the loads of all their tails can be in flight together.
@@ -110,28 +71,20 @@ INLINE void complete_row(PARAMETERS, Matrix matrix, const SUM* sums, int row, in
 
 KERNEL {
   MMA_SETUP;
-#if LOCAL_SIZE
-  __local uint4 fragments[LOCAL_SIZE * 32];
-#endif
   const uint item = get_local_id(0), warp = item / 32;
-  const int lane = item % 32, depth_warp = warp % DEPTH_WARPS;
-  const int column_warp = warp / DEPTH_WARPS % COLUMN_WARPS;
-  const int row_warp = warp / (DEPTH_WARPS * COLUMN_WARPS) % ROW_WARPS;
-
-  int group = get_group_id(0), row_group, column_group;
-  TAKE(group, COLUMN_GROUPS, column_group);
+  const int lane = item % 32, depth_warp = warp % DEPTH_WARPS, row_warp = warp / DEPTH_WARPS;
+  int group = get_group_id(0), block, row_group;
+  TAKE(group, BLOCKS, block);
   TAKE(group, ROW_GROUPS, row_group);
   const Matrix matrix = locate_matrix(ARGUMENTS, group);
   const int first_row = (row_group * ROW_WARPS + row_warp) * ROW_TILES * 8;
-  const int block = column_group * COLUMN_WARPS + column_warp;
   const int column = (block * 8 + lane / 4) * LANE_COLUMNS;
-  __global const uint4* packed = (__global const uint4*)WEIGHTS + lane +
-      (matrix.weight_set * BLOCKS + min(block, BLOCKS - 1)) * STEPS * (WEIGHT_FRAGMENTS * 32);
+  __global const uint4* packed = (__global const uint4*)WEIGHTS + lane;
+  packed += (matrix.weight_set * BLOCKS + block) * STEPS * WEIGHT_FRAGMENTS * 32;
 
-  Place rows[FETCHED_TILES];
-  UNROLL for (int r = 0; r < FETCHED_TILES; ++r) {
-    const int tile = r * FETCHERS + column_warp % FETCHERS;
-    rows[r] = locate_row(ARGUMENTS, matrix, first_row + tile * 8 + lane / 4);
+  Place rows[ROW_TILES];
+  UNROLL for (int r = 0; r < ROW_TILES; ++r) {
+    rows[r] = locate_row(ARGUMENTS, matrix, first_row + r * 8 + lane / 4);
   }
 
   SUM sums[ROW_TILES][A_TILES][4] = {0};
@@ -148,35 +101,6 @@ KERNEL {
   }
 #endif
 
-#if STAGES
-  __local uint4* const ring = fragments + depth_warp * STEP_SIZE * 32 + lane;
-  const int own_inputs = row_warp * ROW_TILES * 32;
-  const int own_weights = (ROW_WARPS * ROW_TILES + column_warp * WEIGHT_FRAGMENTS) * 32;
-#define FETCH(first, stage)                                                                   \
-  if ((first) < STEPS) {                                                                      \
-    __local uint4* const to = ring + (stage) * STAGE_SIZE * 32;                               \
-    copy_inputs(ARGUMENTS, rows, (first) + depth_warp, column_warp, lane, to + own_inputs);   \
-    copy_weights(ARGUMENTS, packed, (first) + depth_warp, row_warp, to + own_weights);        \
-  }                                                                                           \
-  COMMIT_COPIES()
-
-  UNROLL for (int stage = 0; stage < STAGES - 1; ++stage) { FETCH(stage * DEPTH_WARPS, stage); }
-  int first = 0, stage = 0, spent = STAGES - 1;
-  do {
-    AWAIT_COPIES(STAGES - 2);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    FETCH(first + (STAGES - 1) * DEPTH_WARPS, spent);
-    __local const uint4* from = ring + stage * STAGE_SIZE * 32;
-    uint4 weights[2 * A_TILES], inputs[ROW_TILES];
-    UNROLL for (int r = 0; r < ROW_TILES; ++r) inputs[r] = from[own_inputs + r * 32];
-    UNROLL for (int i = 0; i < 2 * A_TILES; ++i) {
-      weights[i] = i < WEIGHT_FRAGMENTS ? from[own_weights + i * 32] : ONES;
-    }
-    MULTIPLY(sums, weights, inputs);
-    spent = stage;
-    stage = stage == STAGES - 1 ? 0 : stage + 1;
-  } while ((first += DEPTH_WARPS) < STEPS);
-#else
   // The compiler delays each load until it is needed, unless that is in the loop's next pass. It
   // would rotate the loop to make it so, if it saw that the two conditions are the same.
   uint4 weights[AHEAD][2 * A_TILES], inputs[AHEAD][ROW_TILES];
@@ -189,13 +113,9 @@ KERNEL {
     first += AHEAD * DEPTH_WARPS;
     UNROLL for (int turn = 0; turn < AHEAD; ++turn) {
       MULTIPLY(sums, weights[turn], inputs[turn]);
-      if (ROLLS && first * 4 * QUARTER < DEPTH) LOAD_TURN(turn);
-    }
-    if (!ROLLS && first * 4 * QUARTER < DEPTH) {
-      UNROLL for (int turn = 0; turn < AHEAD; ++turn) LOAD_TURN(turn);
+      if (first * 4 * QUARTER < DEPTH) LOAD_TURN(turn);
     }
   } while (first < STEPS);
-#endif
 
 #ifdef WEIGHT_ZEROS
   UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) {
@@ -213,11 +133,9 @@ KERNEL {
   }
 #else
   // The warps that shared the depth now share the rows, and add their parts in a fixed order.
-#define PART(warp, i, k) \
-  ((__local SUM*)fragments)[(((warp) * LANE_ROWS + (i)) * LANE_COLUMNS + (k)) * 32 + lane]
-  if (STAGES) barrier(CLK_LOCAL_MEM_FENCE);
+  __local SUM parts[WARPS][LANE_ROWS][LANE_COLUMNS][32];
   UNROLL for (int i = 0; i < LANE_ROWS; ++i) {
-    UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) PART(warp, i, k) = OWN_SUM(i, k);
+    UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) parts[warp][i][k][lane] = OWN_SUM(i, k);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   if (column >= COLUMNS) return;
@@ -225,8 +143,10 @@ KERNEL {
     const int i = first + depth_warp;
     if (LANE_ROWS % DEPTH_WARPS != 0 && i >= LANE_ROWS) return;
     UNROLL for (int k = 0; k < LANE_COLUMNS; ++k) {
-      totals[k] = PART(warp - depth_warp, i, k);
-      UNROLL for (int w = 1; w < DEPTH_WARPS; ++w) totals[k] += PART(warp - depth_warp + w, i, k);
+      totals[k] = 0;
+      UNROLL for (int w = 0; w < DEPTH_WARPS; ++w) {
+        totals[k] += parts[warp - depth_warp + w][i][k][lane];
+      }
     }
     complete_row(ARGUMENTS, matrix, totals, OWN_ROW(i), column);
   }
