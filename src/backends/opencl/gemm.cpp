@@ -75,6 +75,7 @@ void add_tiling(Kernel& kernel, const Product& product, const Tiling& tiling, in
   kernel.define("DOWN", tiling.down).define("ACROSS", tiling.across);
   kernel.define("SLICES", tiling.slices).define("PASSES", tiling.passes);
   kernel.define("STAGES", tiling.stages).define("LOCAL_PIECES", tiling.local_pieces());
+  // Many slices are added in two rounds, the first of which keeps more work-items busy.
   const auto sharers = static_cast<int64_t>(std::bit_floor(
       static_cast<uint64_t>(tiling.items() * 4 / (tiling.rows() * tiling.columns()))));
   kernel.define("FOLDED",
@@ -101,6 +102,7 @@ void configure(StepBuilder& step) {
   Completion completion(step, product);
   product.add_to(step, kernel);
   completion.add_to(kernel, widest_lanes(product.columns, DType::kF32), tiling.parts);
+  // A CPU takes its other tilings only in tests and under the tuner.
   const bool is_on_trial = step.device().kind == DeviceKind::kCpu && &tiling != tilings.data();
   kernel.define("LOOPS", is_on_trial ? "ROLLED" : "UNROLL");
   add_numbers(step, kernel, product, quads);

@@ -10,7 +10,7 @@
 namespace twite::opencl {
 namespace {
 
-constexpr int64_t kMaxCoordinate = int64_t{1} << 30;
+constexpr int64_t kMaxReach = int64_t{1} << 29;  // Of each term of a coordinate, which is an int.
 constexpr int64_t kMaxMatrices = int64_t{1} << 22;
 
 Shape batch_of(Value matrices) { return matrices.shape().slice(0, matrices.rank() - 2); }
@@ -124,8 +124,8 @@ Refusal refuse_product(const Node& node) {
   for (const WindowAxis& axis : product.geometry.axes) {
     const double span = static_cast<double>(product.transposed ? axis.input : axis.output) *
                         static_cast<double>(axis.stride);
-    if (span > kMaxCoordinate / 2 ||
-        std::max({axis.dilation, axis.extent(), std::abs(axis.before)}) > kMaxCoordinate / 2) {
+    if (span > kMaxReach ||
+        std::max({axis.dilation, axis.extent(), std::abs(axis.before)}) > kMaxReach) {
       return "its window reaches too far";
     }
   }

@@ -15,7 +15,7 @@ constexpr int64_t kMaxPartialSums = int64_t{1} << 24;
 constexpr Tiling kTilings[] = {
     // Many rows.
     {8, 2, 16, 16, 1, 4, 2}, {8, 2, 16, 8, 1, 4, 2}, {8, 2, 8, 16, 1, 4, 2}, {7, 2, 8, 16, 1, 4, 2},
-    {8, 2, 8, 16, 1, 8, 1}, {8, 1, 8, 16, 1, 4, 2}, {8, 1, 16, 16, 1, 4, 2}, {8, 1, 16, 8, 1, 4, 2},
+    {8, 1, 8, 16, 1, 4, 2}, {8, 1, 16, 16, 1, 4, 2}, {8, 1, 16, 8, 1, 4, 2},
     {4, 1, 16, 16, 1, 4, 2}, {4, 1, 16, 8, 1, 4, 2}, {4, 1, 32, 4, 1, 4, 2}, {4, 1, 8, 8, 2, 4, 2},
     // Few rows and much depth.
     {8, 2, 8, 8, 2, 4, 2}, {7, 2, 8, 8, 2, 4, 2}, {7, 1, 8, 16, 2, 4, 2}, {7, 1, 8, 8, 4, 4, 2},
@@ -23,9 +23,8 @@ constexpr Tiling kTilings[] = {
     {4, 1, 16, 8, 2, 4, 2}, {4, 1, 8, 8, 4, 4, 2}, {4, 1, 4, 8, 8, 2, 2}, {4, 1, 4, 8, 8, 4, 1},
     {4, 1, 4, 4, 16, 2, 2}, {4, 1, 4, 4, 16, 4, 1}, {4, 1, 2, 4, 32, 2, 1},
     // Too little work to pay for barriers.
-    {4, 1, 16, 8, 1, 2, 0}, {2, 1, 16, 4, 4, 2, 0}, {4, 1, 4, 8, 4, 2, 0},
-    {4, 1, 4, 4, 16, 2, 0}, {4, 1, 2, 4, 32, 2, 0}, {4, 1, 2, 2, 64, 2, 0},
-    {1, 1, 32, 1, 1, 1, 0},
+    {4, 1, 16, 8, 1, 2, 0}, {2, 1, 16, 4, 4, 2, 0}, {4, 1, 4, 4, 16, 2, 0},
+    {4, 1, 2, 4, 32, 2, 0}, {4, 1, 2, 2, 64, 2, 0}, {1, 1, 32, 1, 1, 1, 0},
     // A vector.
     {1, 1, 1, 2, 128, 3, 0}, {1, 1, 1, 8, 32, 4, 0}, {1, 1, 1, 32, 8, 4, 0},
 };
@@ -36,7 +35,8 @@ constexpr Tiling kTilingForCpu = {4, 1, 4, 4, 1, 1, 0};
 
 double real(int64_t count) { return static_cast<double>(count); }
 
-// In cycles of a multiprocessor that has four schedulers.
+// In cycles of a multiprocessor that has four schedulers. It is either busy with its work-groups'
+// instructions and memory, or waits for the loads of each step of those that are resident.
 double estimate(const Tiling& t, const Product& product, int64_t words, const Device& device) {
   const int64_t groups = product.matrices * ceil_div(product.rows, t.rows()) *
                          ceil_div(product.columns, t.columns()) * t.parts;

@@ -39,8 +39,8 @@ INLINE void accumulate(Sums* sums, const Pass* pass) {
 #endif
 }
 
-// What lies past the product's edges is a copy of its last row or piece, and is stored as that. With
-// no branch between the pieces, the loads of all their tails are in flight together.
+// What lies past the product's edges is a copy of its last row or piece, and is stored as that.
+// With no branch between the pieces, the loads of all their tails are in flight together.
 INLINE void complete_piece(PARAMETERS, Matrix matrix, Piece piece, int part, int row, int column) {
   row = result_row(ARGUMENTS, matrix, min(row, ROWS - 1));
   column = piece_within(ARGUMENTS, column);
@@ -63,7 +63,8 @@ INLINE void complete_piece(PARAMETERS, Matrix matrix, Piece piece, int part, int
 #define WEIGHT_TURNS UP(STEP * TILE_PIECES, ITEMS)
 #define INPUT_ROW(turn) (item / STEP_PIECES + (turn) * (ITEMS / STEP_PIECES))
 #define WEIGHT_ROW(turn) (item / TILE_PIECES + (turn) * (ITEMS / TILE_PIECES))
-#define HAS_INPUT(turn) (((turn) + 1) * ITEMS <= TILE_ROWS * STEP_PIECES || INPUT_ROW(turn) < TILE_ROWS)
+#define HAS_INPUT(turn) \
+  (((turn) + 1) * ITEMS <= TILE_ROWS * STEP_PIECES || INPUT_ROW(turn) < TILE_ROWS)
 #define HAS_WEIGHTS(turn) (((turn) + 1) * ITEMS <= STEP * TILE_PIECES || WEIGHT_ROW(turn) < STEP)
 
 #define FETCH(k)                                                                              \
