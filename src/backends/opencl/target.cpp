@@ -13,7 +13,7 @@ namespace {
 using Binaries = std::map<Program*, std::optional<SharedBytes>>;
 
 // Drops the binaries that the driver refuses, and gives the errors of the programs that fail.
-std::map<const Program*, std::exception_ptr> build_all(Binaries& programs) {
+std::map<const Program*, std::exception_ptr> build_all(Binaries& programs, const Device& device) {
   std::map<const Program*, std::exception_ptr> errors;
   std::mutex mutex;
   std::atomic<int64_t> next = 0;
@@ -28,8 +28,9 @@ std::map<const Program*, std::exception_ptr> build_all(Binaries& programs) {
       }
     }
   };
-  const int64_t threads =
-      std::min<int64_t>(usable_cores(allowed_processors()), std::ssize(programs));
+  // Drivers for CPUs gain nothing from threads: PoCL takes a lock, and Oclgrind crashes.
+  const int cores = device.kind == DeviceKind::kCpu ? 1 : usable_cores(allowed_processors());
+  const int64_t threads = std::min<int64_t>(cores, std::ssize(programs));
   std::vector<std::future<void>> others;
   for (int64_t i = 1; i < threads; ++i) others.push_back(std::async(std::launch::async, work));
   work();
@@ -68,7 +69,7 @@ void Target::build() {
     if (programs.contains(&program)) continue;
     programs[&program] = store_ != nullptr ? store_->find(program.key()) : std::nullopt;
   }
-  const auto errors = build_all(programs);
+  const auto errors = build_all(programs, device());
   for (const std::shared_ptr<Launch>& launch : launches) {
     if (!errors.contains(&launch->program())) launch->bind();
   }
