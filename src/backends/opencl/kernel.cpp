@@ -1,5 +1,6 @@
 #include "backends/opencl/kernel.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -106,13 +107,13 @@ Kernel& Kernel::tensor(std::string_view name, std::string_view qualifier, const 
   declare("const ulong", formatted("{}_OFFSET", name));
   unpacking_ += formatted(" const ulong {}_OFFSET = upsample(words_.at[{}], words_.at[{}]);", name,
                           word + 1, word);
-  return pointer(formatted("{} uchar* ALIASING", qualifier), formatted("{}_BUFFER", name),
-                 {operand, word});
+  return pointer(formatted("{} uchar*", qualifier), formatted("{}_BUFFER", name),
+                 operand.weights.get(), {operand, word});
 }
 
 Kernel& Kernel::fault(std::string_view name, std::string message) {
   define(formatted("{}()", name), formatted("atomic_cmpxchg({}_WORD, 0, {}_CODE)", name, name));
-  pointer("volatile __global int*", formatted("{}_WORD", name),
+  pointer("volatile __global int*", formatted("{}_WORD", name), nullptr,
           {std::make_shared<const std::string>(std::move(message)), words_.size()});
   return number("int", formatted("{}_CODE", name), 0);
 }
@@ -133,9 +134,13 @@ Kernel& Kernel::number(std::string_view type, std::string_view name, uint32_t bi
   return *this;
 }
 
-Kernel& Kernel::pointer(std::string_view type, std::string_view name, Pointer pointer) {
+Kernel& Kernel::pointer(std::string_view type, std::string_view name, const void* source,
+                        Pointer pointer) {
+  const std::pair buffer(std::string(type), source);
+  pointer.argument = std::find(buffers_.begin(), buffers_.end(), buffer) - buffers_.begin();
+  if (pointer.argument == buffers_.size()) buffers_.push_back(buffer);
   declare(type, name);
-  pointer_declarations_ += formatted("{} {}, ", type, name);
+  unpacking_ += formatted(" {} const {} = buffer{}_;", type, name, pointer.argument);
   pointers_.push_back(std::move(pointer));
   return *this;
 }
@@ -149,14 +154,16 @@ void Kernel::declare(std::string_view type, std::string_view name) {
 std::string Kernel::source() const {
   std::string text = definitions_;
   text += formatted("typedef struct { uint at[{}]; } Words;\n", words_.size());
-  // Only the kernel says restrict: Oclgrind cannot run an inlined function that does.
-  text += formatted("#define DECLARE(ALIASING) {}\n#define PARAMETERS DECLARE()\n", declarations_);
-  text += formatted("#define ARGUMENTS {}\n", names_);
-  text += formatted("#define POINTERS(ALIASING) {}\n", pointer_declarations_);
+  text += formatted("#define PARAMETERS {}\n#define ARGUMENTS {}\n", declarations_, names_);
   text += formatted(
       "#define BEGIN_KERNEL __kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, "
-      "GROUP_Z))) void twite_{}(POINTERS(RESTRICT) const Words words_) {{}\n",
-      name_, unpacking_);
+      "GROUP_Z))) void twite_{}(",
+      name_);
+  // Only the kernel says restrict: Oclgrind cannot run an inlined function that does.
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    text += formatted("{} RESTRICT buffer{}_, ", buffers_[i].first, i);
+  }
+  text += "const Words words_) {" + unpacking_ + "\n";
   const auto append = [&](const std::string& file) {
     require(!template_text(file).empty(), "there is no template {}.cl", file);
     text.append(formatted("#line 1 \"{}.cl\"\n", file)) += template_text(file);

@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "backends/opencl/queue.h"
+#include "backends/opencl/weight_block.h"
 #include "ops/quantized.h"
 
 namespace twite::opencl {
@@ -21,8 +21,8 @@ struct Operand {
 
   DType dtype = DType::kUnknown;
   Place place = Place::kInput;
-  size_t index = 0;  // Among the step's inputs or outputs, or an offset in its scratch memory.
-  Handle<cl_mem> weights;
+  size_t index = 0;  // Among the step's inputs or outputs, or an offset in its place.
+  std::shared_ptr<const WeightBlock> weights;
 
   Operand as(DType other) const { return {other, place, index, weights}; }
 };
@@ -40,11 +40,12 @@ class Kernel {
  public:
   using Message = std::shared_ptr<const std::string>;
 
-  // A launch takes longer for each argument, so a kernel has one for each buffer, and a last one
-  // that holds all numbers as words.
+  // A launch takes longer for each argument. So the tensors that are read from one buffer share
+  // one, as do those that are written, and the last holds all numbers as words.
   struct Pointer {
     std::variant<Operand, Message> to;
     size_t word;  // The first of the two with a tensor's offset, or the one with a fault's code.
+    size_t argument = 0;
   };
 
   explicit Kernel(std::string_view name) : name_(name) {}  // Of kernels/NAME.cl.
@@ -75,13 +76,15 @@ class Kernel {
 
   const std::string& name() const { return name_; }
   const std::vector<Pointer>& pointers() const { return pointers_; }
+  size_t buffer_arguments() const { return buffers_.size(); }
   const std::vector<uint32_t>& words() const { return words_; }
   const Grid& grid() const { return grid_; }
   std::string source() const;
 
  private:
   Kernel& number(std::string_view type, std::string_view name, uint32_t bits);
-  Kernel& pointer(std::string_view type, std::string_view name, Pointer pointer);
+  Kernel& pointer(std::string_view type, std::string_view name, const void* source,
+                  Pointer pointer);
   void declare(std::string_view type, std::string_view name);
   Kernel& tensor(std::string_view name, std::string_view qualifier, const Operand& operand);
 
@@ -90,8 +93,8 @@ class Kernel {
   std::string definitions_;
   std::string declarations_;  // Of every name, as a function's parameters.
   std::string names_;
-  std::string pointer_declarations_;
-  std::string unpacking_;  // Statements that give the words their names.
+  std::string unpacking_;  // Statements that give the arguments their names.
+  std::vector<std::pair<std::string, const void*>> buffers_;  // Types, and what tells them apart.
   std::vector<Pointer> pointers_;
   std::vector<uint32_t> words_;
   Grid grid_{};

@@ -4,7 +4,7 @@ namespace twite::opencl {
 namespace {
 
 DeviceAddress address_of(const Operand& operand, const DeviceArgs& args) {
-  if (operand.place == Operand::Place::kWeights) return {operand.weights.get(), operand.index};
+  if (operand.place == Operand::Place::kWeights) return {operand.weights->buffer(), operand.index};
   if (operand.place == Operand::Place::kInput) return args.inputs[operand.index];
   if (operand.place == Operand::Place::kOutput) return args.outputs[operand.index];
   return {args.scratch.buffer, args.scratch.offset + operand.index};
@@ -17,6 +17,7 @@ Launch::Launch(std::shared_ptr<Context> context, const Kernel& kernel)
       program_(context_->program(kernel.name(), kernel.source())),
       grid_(kernel.grid()),
       pointers_(kernel.pointers()),
+      buffer_arguments_(kernel.buffer_arguments()),
       words_(kernel.words()) {}
 
 void Launch::set(size_t index, const void* value, size_t bytes) const {
@@ -29,7 +30,7 @@ void Launch::bind() { kernel_ = program_.make_kernel(); }
 void Launch::enqueue(const DeviceArgs& args) const {
   require(kernel_ != nullptr, "its kernel could not be built");
   const std::scoped_lock lock(mutex_);
-  for (size_t index = 0; const auto& [to, word] : pointers_) {
+  for (const auto& [to, word, argument] : pointers_) {
     void* buffer = nullptr;
     if (const auto* operand = std::get_if<Operand>(&to)) {
       const DeviceAddress address = address_of(*operand, args);
@@ -41,9 +42,9 @@ void Launch::enqueue(const DeviceArgs& args) const {
       buffer = fault.word;
       words_[word] = fault.code;
     }
-    set(index++, static_cast<const void*>(&buffer), sizeof buffer);
+    set(argument, static_cast<const void*>(&buffer), sizeof buffer);
   }
-  set(pointers_.size(), words_.data(), words_.size() * sizeof(uint32_t));
+  set(buffer_arguments_, words_.data(), words_.size() * sizeof(uint32_t));
   args.queue.launch(kernel_.get(), grid_);
 }
 

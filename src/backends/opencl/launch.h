@@ -23,6 +23,7 @@ class Launch {
   Program& program_;
   Grid grid_;
   std::vector<Kernel::Pointer> pointers_;
+  size_t buffer_arguments_;
   Handle<cl_kernel> kernel_;
   mutable std::mutex mutex_;  // A kernel object holds one set of arguments.
   mutable std::vector<uint32_t> words_;

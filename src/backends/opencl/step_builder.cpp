@@ -23,8 +23,7 @@ int StepBuilder::choose(int count) {
 Operand StepBuilder::input(Value value) {
   if (const Constant::Ptr& constant = value.constant()) {
     const auto load = [&] { return lowering_.weights.get(*constant); };
-    return {value.dtype(), Operand::Place::kWeights, 0,
-            target_.weights(constant->digest(), value.type().bytes(), load)};
+    return target_.weights(value.dtype(), constant->digest(), value.type().bytes(), load);
   }
   if (value.type().bytes() == 0) return temporary(value.dtype(), 1);
   std::vector<Value>& inputs = step_.inputs;
@@ -48,13 +47,15 @@ Operand StepBuilder::weights(DType dtype, int64_t count, const Digest& key,
                              const std::function<void(std::byte*)>& pack) {
   const size_t bytes = Type{dtype, {count}}.bytes();
   const auto make = [&] { return lowering_.weights.get(key, bytes, pack); };
-  return {dtype, Operand::Place::kWeights, 0, target_.weights(key, bytes, make)};
+  return target_.weights(dtype, key, bytes, make);
 }
 
 Operand StepBuilder::table(DType dtype, std::span<const std::byte> bytes) {
-  const auto borrow = [&] { return WeightCache::Data(WeightCache::Data(), bytes.data()); };
-  return {dtype, Operand::Place::kWeights, 0,
-          target_.weights(Digest().with(bytes), bytes.size(), borrow)};
+  const auto copy = [&] {
+    const auto owner = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+    return WeightCache::Data(owner, owner->data());
+  };
+  return target_.weights(dtype, Digest().with(bytes), bytes.size(), copy);
 }
 
 void StepBuilder::absorb(const Node& node) {

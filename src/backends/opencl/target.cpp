@@ -45,12 +45,24 @@ Target::Target(std::shared_ptr<Context> context, Store* store)
   features_ = probe_features(*this);
 }
 
-Handle<cl_mem> Target::weights(const Digest& key, size_t bytes,
-                               const std::function<WeightCache::Data()>& make) {
-  auto& entry = weights_[key.with(static_cast<int64_t>(bytes))];
-  Handle<cl_mem> buffer = entry.lock();
-  if (!buffer) entry = buffer = context_->upload({make().get(), bytes});
-  return buffer;
+Operand Target::weights(DType dtype, const Digest& key, size_t bytes,
+                        const std::function<WeightCache::Data()>& make) {
+  Place& place = weights_[key.with(static_cast<int64_t>(bytes))];
+  if (auto block = place.block.lock())
+    return {dtype, Operand::Place::kWeights, place.offset, std::move(block)};
+
+  std::shared_ptr<WeightBlock> block = open_block_.lock();
+  if (!block || !block->has_room(bytes)) {
+    close_block();
+    open_block_ = block = std::make_shared<WeightBlock>();
+  }
+  place = {block, block->add(make(), bytes)};
+  return {dtype, Operand::Place::kWeights, place.offset, std::move(block)};
+}
+
+void Target::close_block() {
+  if (const auto block = open_block_.lock()) block->upload(context_);
+  open_block_.reset();
 }
 
 std::shared_ptr<const Launch> Target::prepare(const Kernel& kernel) {
@@ -60,7 +72,8 @@ std::shared_ptr<const Launch> Target::prepare(const Kernel& kernel) {
 }
 
 void Target::build() {
-  std::erase_if(weights_, [](const auto& entry) { return entry.second.expired(); });
+  close_block();
+  std::erase_if(weights_, [](const auto& entry) { return entry.second.block.expired(); });
   std::vector<std::shared_ptr<Launch>> launches;
   Binaries programs;
   for (const std::weak_ptr<Launch>& unbuilt : std::exchange(unbuilt_, {})) {

@@ -19,9 +19,9 @@ class Target {
   const Features& features() const { return features_; }
   Store* store() const { return store_; }
 
-  // The buffer for `key`, while some plan holds it. `make` gives its contents otherwise.
-  Handle<cl_mem> weights(const Digest& key, size_t bytes,
-                         const std::function<WeightCache::Data()>& make);
+  // The weights for `key`, while some plan holds their block. `make` gives them otherwise.
+  Operand weights(DType dtype, const Digest& key, size_t bytes,
+                  const std::function<WeightCache::Data()>& make);
 
   // The launch can be enqueued after the next build(), which compiles on all cores at once. If that
   // throws for one program, the launches of the others are still good.
@@ -29,9 +29,17 @@ class Target {
   void build();
 
  private:
+  struct Place {
+    std::weak_ptr<const WeightBlock> block;
+    size_t offset = 0;
+  };
+
+  void close_block();
+
   std::shared_ptr<Context> context_;
   Store* store_;
-  std::unordered_map<Digest, std::weak_ptr<std::remove_pointer_t<cl_mem>>, Digest::Hash> weights_;
+  std::unordered_map<Digest, Place, Digest::Hash> weights_;
+  std::weak_ptr<WeightBlock> open_block_;
   std::vector<std::weak_ptr<Launch>> unbuilt_;
   Features features_;
 };
