@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include "twite/error.h"
 
@@ -67,7 +68,11 @@ std::string_view name_of(cl_int status) {
 }  // namespace
 
 const Driver& driver() {
-  static const Driver& instance = *new Driver(open_driver());  // Outlasts static sessions.
+  static Driver& instance = *new Driver(open_driver());  // Outlasts static sessions.
+  // A child has none of the driver's threads, and would wait for them for ever.
+  [[maybe_unused]] static const int watches_forks = pthread_atfork(nullptr, nullptr, [] {
+    if (instance.problem.empty()) instance.problem = "it was opened before this process was forked";
+  });
   return instance;
 }
 

@@ -20,6 +20,10 @@ struct Report {
 
 cl_mem buffer_of(DeviceAddress address) { return static_cast<cl_mem>(address.buffer); }
 
+void require_driver() {
+  require(driver().problem.empty(), "there is no OpenCL driver: {}", driver().problem);
+}
+
 }  // namespace
 
 Queue::Queue(std::shared_ptr<Context> context)
@@ -35,6 +39,7 @@ Handle<cl_command_queue> Queue::make_queue(cl_command_queue_properties propertie
 
 template <class Call, class... Arguments>
 void Queue::enqueue(std::string_view action, Call call, Arguments... arguments) {
+  require_driver();
   cl_event event = nullptr;
   context_->check(call(queue_.get(), arguments..., 0, nullptr, is_timing_ ? &event : nullptr),
                   action);
@@ -75,6 +80,7 @@ Queue::Fault Queue::watch(const std::shared_ptr<const std::string>& message) {
 }
 
 void Queue::wait() {
+  require_driver();
   Report report{};
   if (!watched_.empty()) read(&report, {fault_word_.get()}, sizeof report);
   unflushed_ = 0;
@@ -92,7 +98,7 @@ void Queue::wait() {
 }
 
 void Queue::abandon() {
-  driver().clFinish(queue_.get());
+  if (driver().problem.empty()) driver().clFinish(queue_.get());
   watched_.clear();
 }
 

@@ -1,6 +1,8 @@
 """Devices, placement, tuning and the cache, through the command and the package."""
 
 import json
+import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -251,3 +253,23 @@ def test_variants_that_fail_to_build_are_skipped(cli, fault, dense, tmp_path):
     env = fault("source") | {"TWITE_OPENCL_TUNE_LOG": str(log)}
     cli("bench", dense, *options, "--tune", 1000, "--runs", 1, env=env)
     assert "\tinf\n" in log.read_text()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_has_no_driver(dense):
+    session = twite.Session(dense, "opencl")
+    session.run({"x": ROW})
+    if (child := os.fork()) == 0:
+        status = 1
+        try:
+            signal.alarm(60)
+            with pytest.raises(twite.Error, match="forked"):
+                session.run({"x": ROW})
+            with pytest.raises(twite.Error, match="forked"):
+                twite.Session(dense, "opencl")
+            twite.Session(dense, "auto", device=0).run({"x": ROW})
+            status = 0
+        finally:
+            os._exit(status)
+    assert os.waitpid(child, 0)[1] == 0
+    session.run({"x": ROW})
