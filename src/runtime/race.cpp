@@ -115,28 +115,30 @@ PlacedStage Race::choose(PlacedStage on_host, const std::function<PlacedStage()>
 Race::Verdict Race::measure(const PlacedStage& on_host,
                             const std::function<const PlacedStage&()>& on_device) {
   Timer timer(backends_, device_, threads_);
-  const std::optional<Timing> host = timer.time(*on_host.head, on_host.placement);
-  if (!host) return {};
+  Times times;
+  try {
+    times.host = timer.time(*on_host.head, on_host.placement).seconds;
+  } catch (const Error&) {
+    return {};  // The model refuses zeros. Any later error is the device's, and is reported.
+  }
   const CopyCost copy = timer.copy_cost();
-  Times times{.host = host->seconds, .round_trip = 2 * copy.seconds(0)};
+  times.round_trip = 2 * copy.seconds(0);
   if (times.host <= times.round_trip) return {times};  // So nothing need be compiled.
 
   const Graph& graph = *on_device().head;
   const Placement& whole = on_device().placement;
-  const std::optional<Timing> device = timer.time(graph, whole);
-  if (!device) return {};
-  times.device = device->seconds;
+  const Timing device = timer.time(graph, whole);
+  times.device = device.seconds;
   const bool device_leads = !whole.on_device.empty() && times.device < times.host;
 
   const Placement rival = rival_of(graph, whole, *backends_.host.front());
-  if (std::optional<Timing> moved = timer.time(graph, rival)) {
-    for (const Node* node : rival.on_device) moved->nodes.erase(node);
-    const Placement division = cheapest_division(graph, whole, moved->nodes, device->nodes, copy);
-    const size_t count = division.on_device.size();
-    const auto divided =
-        count > 0 && count < whole.on_device.size() ? timer.time(graph, division) : std::nullopt;
-    if (divided && divided->seconds < kClearGain * std::min(times.host, times.device)) {
-      times.divided = divided->seconds;
+  Timing moved = timer.time(graph, rival);
+  for (const Node* node : rival.on_device) moved.nodes.erase(node);
+  const Placement division = cheapest_division(graph, whole, moved.nodes, device.nodes, copy);
+  if (const size_t count = division.on_device.size(); count > 0 && count < whole.on_device.size()) {
+    const double divided = timer.time(graph, division).seconds;
+    if (divided < kClearGain * std::min(times.host, times.device)) {
+      times.divided = divided;
       return {times, sides_of(graph, division)};
     }
   }

@@ -50,7 +50,7 @@ double work_of(const Node& node) {
          2 * static_cast<double>(read + node.result().type().bytes());
 }
 
-std::optional<Timing> Timer::time(const Graph& graph, const Placement& placement) {
+Timing Timer::time(const Graph& graph, const Placement& placement) {
   WeightCache weights;
   const Plan plan(graph, backends_, placement, weights, processors_.threads());
   Buffer arena;
@@ -67,18 +67,14 @@ std::optional<Timing> Timer::time(const Graph& graph, const Placement& placement
     plan.run(inputs, workspace, {steps}, outputs);
   };
 
-  try {
-    const double whole = fastest([&] { run({}); });
-    std::vector<double> least(plan.info().steps.size(), HUGE_VAL);
-    fastest([&] {
-      std::vector<double> steps(least.size());
-      run(steps);
-      for (size_t i = 0; i < steps.size(); ++i) least[i] = std::min(least[i], steps[i]);
-    });
-    return Timing{whole, share_out(graph, plan, least, whole)};
-  } catch (const Error&) {
-    return {};
-  }
+  const double whole = fastest([&] { run({}); });
+  std::vector<double> least(plan.info().steps.size(), HUGE_VAL);
+  fastest([&] {
+    std::vector<double> steps(least.size());
+    run(steps);
+    for (size_t i = 0; i < steps.size(); ++i) least[i] = std::min(least[i], steps[i]);
+  });
+  return {whole, share_out(graph, plan, least, whole)};
 }
 
 CopyCost Timer::copy_cost() {

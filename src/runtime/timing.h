@@ -1,8 +1,6 @@
 // Times trial plans, and copies to and from the device.
 #pragma once
 
-#include <optional>
-
 #include "runtime/processors.h"
 
 namespace twite {
@@ -31,8 +29,7 @@ class Timer {
   Timer(const Backends& backends, const std::shared_ptr<opencl::Context>& device, int threads)
       : backends_(backends), device_(device), processors_(threads, device) {}
 
-  // On inputs of zeros. Nothing if the graph refuses those; it throws if it cannot be planned.
-  std::optional<Timing> time(const Graph& graph, const Placement& placement);
+  Timing time(const Graph& graph, const Placement& placement);  // On inputs of zeros.
 
   CopyCost copy_cost();  // One way.
 

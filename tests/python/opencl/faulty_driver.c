@@ -48,3 +48,10 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
   *status = CL_INVALID_BINARY;
   return NULL;
 }
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint axes,
+                              const size_t* offsets, const size_t* items, const size_t* group,
+                              cl_uint count, const cl_event* awaited, cl_event* event) {
+  if (has("launch")) return CL_OUT_OF_RESOURCES;
+  return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offsets, items, group, count, awaited, event);
+}

@@ -273,3 +273,11 @@ def test_a_forked_process_has_no_driver(dense):
             os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
     session.run({"x": ROW})
+
+
+def test_auto_reports_a_device_that_fails(cli, fault, save):
+    model = save("wide.onnx", small_models.difference())
+    shapes = ("--shape", "a=10000000,3", "--shape", "b=10000000,3")  # Slower than a round trip.
+    options = ("--backend", "auto", "--device", 0, "--threads", 1, *shapes)
+    env = fault("launch") | {"TWITE_OPENCL_FEATURES": "none"}
+    assert "CL_OUT_OF_RESOURCES" in cli("inspect", model, *options, status=1, env=env).stderr
