@@ -20,7 +20,7 @@ bool Program::build(std::span<const std::byte> binary) {
   const Device& device = context_.device();
   const char* options = device.divides_exactly
                             ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                            : "-cl-std=CL1.2 -w";
+                            : "-cl-std=CL1.2 -w -D ROUGH_DIVISION";
   cl_int status = CL_INVALID_BINARY;
   Handle<cl_program> program;
   const auto compile = [&](cl_program created) {

@@ -166,8 +166,9 @@ std::string quantize(const Node& node, LaneCode& code, const std::string& x) {
     return code.quantize(centre + " * " + code.real(multiplier), Quantizer(result.element()));
   }
   const auto [scale, zero] = parameters(code, result);
-  return formatted("convert_int_rte(fmin(fmax({} / {}, (float)({} - {})), (float)({} - {}))) + {}",
-                   x, scale, lowest(result.dtype()), zero, highest(result.dtype()), zero, zero);
+  return formatted(
+      "convert_int_rte(fmin(fmax(quotient({}, {}), (float)({} - {})), (float)({} - {}))) + {}", x,
+      scale, lowest(result.dtype()), zero, highest(result.dtype()), zero, zero);
 }
 
 std::string expression(const Node& node, LaneCode& code, const Names& operands) {

@@ -55,3 +55,12 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   if (has("launch")) return CL_OUT_OF_RESOURCES;
   return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offsets, items, group, count, awaited, event);
 }
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info key, size_t size, void* value,
+                       size_t* written) {
+  const cl_int status = REAL(clGetDeviceInfo)(device, key, size, value, written);
+  if (has("division") && key == CL_DEVICE_SINGLE_FP_CONFIG && value != NULL) {
+    *(cl_device_fp_config*)value &= ~CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+  }
+  return status;
+}

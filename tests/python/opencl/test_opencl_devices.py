@@ -281,3 +281,17 @@ def test_auto_reports_a_device_that_fails(cli, fault, save):
     options = ("--backend", "auto", "--device", 0, "--threads", 1, *shapes)
     env = fault("launch") | {"TWITE_OPENCL_FEATURES": "none"}
     assert "CL_OUT_OF_RESOURCES" in cli("inspect", model, *options, status=1, env=env).stderr
+
+
+def test_quotients_are_exact_on_a_device_that_divides_roughly(cli, fault, save, tmp_path):
+    wholes, divisors = np.mgrid[-64:64, 1:129].astype(np.float32).reshape(2, -1)
+    a = np.append(wholes * divisors, np.float32([1, 0, np.inf, 3e38]))
+    b = np.append(divisors, np.float32([0, 0, 2, 3e38]))
+    a_, b_, y = (declare(name, np.float32, [a.size]) for name in "aby")
+    model = save("div.onnx", serialize([helper.make_node("Div", ["a", "b"], ["y"])], [a_, b_], [y]))
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "b.npy", b)
+    inputs = (tmp_path / "a.npy", tmp_path / "b.npy")
+    cli("run", model, *inputs, *OPENCL, "-o", tmp_path / "out", env=fault("division"))
+    expected = np.append(wholes, [np.inf, np.nan, np.inf, 1])
+    np.testing.assert_array_equal(np.load(tmp_path / "out/0.npy"), expected)

@@ -7,6 +7,17 @@
 #define LOGISTIC(top, x) (top / (1.0f + exp(-(x))))
 #endif
 
+// Where `/` may be 2.5 ulp off, floor(6 / 3) could be 1. One correction puts that right.
+#ifdef ROUGH_DIVISION
+float quotient(float a, float b) {
+  const float inverse = 1.0f / b, rough = a * inverse;
+  const float corrected = fma(fma(-rough, b, a), inverse, rough);
+  return isnormal(corrected) && isnormal(inverse) ? corrected : a / b;
+}
+#else
+#define quotient(a, b) (a / b)
+#endif
+
 #define FLOAT_abs(x, alpha, beta) fabs(x)
 #define FLOAT_neg(x, alpha, beta) (-x)
 #define FLOAT_sign(x, alpha, beta) (x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : x)
@@ -46,8 +57,8 @@
 #define FLOAT_add(a, b) (a + b)
 #define FLOAT_sub(a, b) (a - b)
 #define FLOAT_mul(a, b) (a * b)
-#define FLOAT_div(a, b) (a / b)
-#define FLOAT_floor_div(a, b) floor(a / b)
+#define FLOAT_div(a, b) quotient(a, b)
+#define FLOAT_floor_div(a, b) floor(quotient(a, b))
 #define FLOAT_mod(a, b) fmod(a, b)
 #define FLOAT_floor_mod(a, b) (FLOORED(fmod(a, b), b) ? fmod(a, b) + b : fmod(a, b))
 #define FLOAT_min(a, b) (a < b || isnan(a) ? a : b)
