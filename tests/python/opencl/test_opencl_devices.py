@@ -295,3 +295,13 @@ def test_quotients_are_exact_on_a_device_that_divides_roughly(cli, fault, save, 
     cli("run", model, *inputs, *OPENCL, "-o", tmp_path / "out", env=fault("division"))
     expected = np.append(wholes, [np.inf, np.nan, np.inf, 1])
     np.testing.assert_array_equal(np.load(tmp_path / "out/0.npy"), expected)
+
+
+def test_an_infinity_reaches_only_its_own_window_of_a_transposed_convolution(save):
+    node = helper.make_node("ConvTranspose", ["x", "w"], ["y"], strides=[2, 2])
+    x, y = declare("x", np.float32, [1, 1, 4, 4]), declare("y", np.float32, [1, 1, 9, 9])
+    weights = numpy_helper.from_array(np.ones((1, 1, 3, 3), np.float32), "w")
+    model = save("up.onnx", serialize([node], [x], [y], [weights]))
+    image, expected = np.zeros((1, 1, 4, 4), np.float32), np.zeros((1, 1, 9, 9))
+    image[..., 1, 1] = expected[..., 2:5, 2:5] = np.inf
+    np.testing.assert_array_equal(twite.Session(model, "opencl").run([image])[0], expected)

@@ -69,7 +69,8 @@ INLINE void complete_piece(PARAMETERS, Matrix matrix, Piece piece, int part, int
 
 #define FETCH(k)                                                                              \
   EACH(turn, INPUT_TURNS) if (HAS_INPUT(turn)) {                                              \
-    next_input[turn] = load_input(ARGUMENTS, rows[turn], (k) + item % STEP_PIECES * 4);       \
+    next_input[turn] = load_input(ARGUMENTS, matrix, rows[turn],                              \
+                                  (k) + item % STEP_PIECES * 4);                              \
   }                                                                                           \
   EACH(turn, WEIGHT_TURNS) if (HAS_WEIGHTS(turn)) {                                           \
     next_weights[turn] = load_weights(ARGUMENTS, matrix, (k) + WEIGHT_ROW(turn),              \
@@ -146,7 +147,7 @@ KERNEL {
     if (k >= end) break;
     EACH(p, PASSES) {
       const int first = k + (p * SLICES + slice) * 4;
-      EACH(i, EACH_ROWS) passes[p].input[i] = load_input(ARGUMENTS, rows[i], first);
+      EACH(i, EACH_ROWS) passes[p].input[i] = load_input(ARGUMENTS, matrix, rows[i], first);
       EACH(w, 4) EACH(j, EACH_PIECES) {
         passes[p].weights[w][j] = load_weights(ARGUMENTS, matrix, first + w, OWN_COLUMN(j));
       }

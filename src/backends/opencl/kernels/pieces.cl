@@ -20,7 +20,7 @@ typedef VECTOR(SUM, 4) Piece;
 #endif
 
 // Four steps of a row's depth, from `k` on. Those past the end are 0.
-INLINE Piece load_input(PARAMETERS, Place row, int k) {
+INLINE Piece load_input(PARAMETERS, Matrix matrix, Place row, int k) {
 #if QUADS
   union {
     Piece all;
@@ -32,7 +32,9 @@ INLINE Piece load_input(PARAMETERS, Place row, int k) {
   EACH(i, 4 * WORD_DEPTH / INPUT_LANES) {
     const int first = k * WORD_DEPTH + i * INPUT_LANES;
     const Place depth = locate_depth(ARGUMENTS, first);
-    const bool is_wanted = (first < DEPTH) & is_inside(ARGUMENTS, row, depth);
+    // A phase may lack a tap. Its weight of 0 would turn an infinite input into NaN.
+    const bool has_weight = TRANSPOSED ? weight_depth(ARGUMENTS, matrix, first) >= 0 : first < DEPTH;
+    const bool is_wanted = has_weight & is_inside(ARGUMENTS, row, depth);
     const uint index = row.offset + depth.offset;
 #if QUADS
     piece.at[i] = (UNIT)(first < DEPTH ? (INPUT_ZERO & 255) * 0x01010101u : 0);
