@@ -81,7 +81,7 @@ def make_batch(photos: Photos, size: int) -> NDArray[np.float32]:
     return np.ascontiguousarray(pictures + noise, np.float32)
 
 
-def measure(twite: Twite, photos: Photos, runs: int) -> tuple[dict[str, str], bool]:
+def measure(twite: Twite, photos: Photos, pictures: int) -> tuple[dict[str, str], bool]:
     import gpu_pytorch
 
     cells = [Cell(model, *case) for model, case in product(MODELS, TARGETS)]
@@ -96,7 +96,7 @@ def measure(twite: Twite, photos: Photos, runs: int) -> tuple[dict[str, str], bo
         list(pool.map(lambda job: twite.call("run", *job), product(cells, SETTINGS)))
 
     for cell in cells:
-        right = answers[cell.model, cell.batch]
+        right, runs = answers[cell.model, cell.batch], max(pictures // cell.batch, 5)
         theirs = gpu_pytorch.measure(
             models[cell.model], inputs[cell.batch], right, cell.precision, runs
         )
@@ -116,7 +116,9 @@ def measure(twite: Twite, photos: Photos, runs: int) -> tuple[dict[str, str], bo
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("twite", type=Path, help="the twite command")
-    parser.add_argument("--runs", type=int, default=200, help="timed runs of each figure")
+    parser.add_argument(
+        "--pictures", type=int, default=1000, help="how many are timed for a figure"
+    )
     parser.add_argument("--tune", type=float, default=60, help="the tuner's seconds for a model")
     parser.add_argument("--update-docs", action="store_true", help=f"rewrite {PAGE.name}'s tables")
     args = parser.parse_args()
@@ -125,7 +127,7 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as folder:
         twite = Twite(args.twite.absolute(), Path(folder), args.tune)
-        tables, all_right = measure(twite, read_photos(Path(corpus)), args.runs)
+        tables, all_right = measure(twite, read_photos(Path(corpus)), args.pictures)
     print("\n\n".join(f"## {name}\n\n{text}" for name, text in tables.items()))
     if args.update_docs:
         rewrite(PAGE, tables)
