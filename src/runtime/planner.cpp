@@ -4,6 +4,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/opencl/backend.h"
+#include "backends/opencl/choice.h"
 #include "backends/pins.h"
 #include "backends/reference/backend.h"
 #include "base/cores.h"

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "backends/opencl/choice.h"
 #include "backends/reference/backend.h"
 #include "runtime/race.h"
 #include "support/random_graph.h"

@@ -15,9 +15,6 @@ class DeviceBackend : public Backend {
   virtual void tune(std::span<const Node* const> nodes, const Lowering& lowering) const = 0;
 };
 
-// The context of the device that these options choose, or null if they need none.
-std::shared_ptr<opencl::Context> context_for(const SessionOptions& options);
-
 // Programs and tuning are kept in `store`, if there is one.
 std::unique_ptr<DeviceBackend> make_opencl_backend(std::shared_ptr<opencl::Context> context,
                                                    const SessionOptions& options, Store* store);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/opencl/lanes.h"
+#include "backends/opencl/product.h"
 #include "backends/opencl/window_walk.h"
 #include "twite/ops/conv.h"
 
@@ -28,18 +29,6 @@ Operand taps_first(StepBuilder& step, Value weights) {
     }
   };
   return step.weights(weights.dtype(), count, constant.digest().with("taps first"), pack);
-}
-
-bool sums_fit_int(const Node& node, int64_t taps) {
-  const auto range = [](Value value) { return highest(value.dtype()) - lowest(value.dtype()); };
-  const int64_t room = INT32_MAX - taps * static_cast<int64_t>(range(node.operand(0))) *
-                                       static_cast<int64_t>(range(node.operand(1)));
-  const Value bias = node.operand(2);
-  if (room < 0 || !bias) return room >= 0;
-  if (!bias.constant()) return false;
-  const std::vector<int64_t> values = to_integers(bias.constant()->load());
-  return std::all_of(values.begin(), values.end(),
-                     [&](int64_t value) { return value >= -room && value <= room; });
 }
 
 void add_fold(StepBuilder& step, int64_t taps, Kernel& kernel, int lanes) {
@@ -79,7 +68,7 @@ void add_fold(StepBuilder& step, int64_t taps, Kernel& kernel, int lanes) {
     return;
   }
 
-  kernel.define("SUM", sums_fit_int(node, taps) ? "int" : "long");
+  kernel.define("SUM", sums_fit_int(node, taps, bias) ? "int" : "long");
   kernel.integer("INPUT_ZERO", x.element().zero_point());
   std::vector<int32_t> zeros;
   std::vector<float> factors;

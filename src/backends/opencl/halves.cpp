@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "backends/opencl/product.h"
 #include "twite/ops.h"
 
 namespace twite::opencl {
@@ -26,10 +27,6 @@ template <class T>
 bool is_one_of(const Node& node, std::initializer_list<typename T::Function> functions) {
   const T* op = node.as<T>();
   return op && std::count(functions.begin(), functions.end(), op->function) > 0;
-}
-
-bool is_product(const Node& node) {
-  return node.as<Conv>() || node.as<TransposedConv>() || node.as<MatMul>();
 }
 
 // Whether f16 keeps the constant operand `index`. Its least elements may vanish beside its largest.

@@ -92,14 +92,7 @@ bool is_plain_integer(const Element& element) {
 bool suits_32_bits(const Product& product, Value bias) {
   const Node& node = product.node;
   if (is_plain_integer(node.result().element())) return size_of(node.result().dtype()) <= 4;
-  if (bias && !bias.constant()) return false;
-  const double room = 0x1p31 - static_cast<double>(product.depth) *
-                                   reach_of(node.operand(0).element()) *
-                                   reach_of(node.operand(1).element());
-  const std::vector<int64_t> terms =
-      bias ? to_integers(bias.constant()->load()) : std::vector<int64_t>{0};
-  return std::ranges::all_of(
-      terms, [&](int64_t term) { return std::abs(static_cast<double>(term)) < room; });
+  return sums_fit_int(node, product.depth, bias);
 }
 
 // The text that adds a bias to a sum.
@@ -115,6 +108,16 @@ std::string_view total_of(const Product& product) {
 
 bool is_product(const Node& node) {
   return node.as<ops::Conv>() || node.as<ops::TransposedConv>() || node.as<ops::MatMul>();
+}
+
+bool sums_fit_int(const Node& node, int64_t depth, Value bias) {
+  if (bias && !bias.constant()) return false;
+  const double room = 0x1p31 - static_cast<double>(depth) * reach_of(node.operand(0).element()) *
+                                   reach_of(node.operand(1).element());
+  const std::vector<int64_t> terms =
+      bias ? to_integers(bias.constant()->load()) : std::vector<int64_t>{0};
+  return std::ranges::all_of(
+      terms, [&](int64_t term) { return std::abs(static_cast<double>(term)) < room; });
 }
 
 Refusal refuse_product(const Node& node) {

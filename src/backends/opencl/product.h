@@ -15,6 +15,9 @@ namespace twite::opencl {
 bool is_product(const Node& node);
 Refusal refuse_product(const Node& node);
 
+// Whether an int holds any sum of `depth` products of the integer operands and `bias`, if present.
+bool sums_fit_int(const Node& node, int64_t depth, Value bias);
+
 struct Product {
   explicit Product(const Node& product);
 
