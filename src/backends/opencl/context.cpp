@@ -36,10 +36,12 @@ bool Program::build(std::span<const std::byte> binary) {
   }
   const bool needs_source = status != CL_SUCCESS;
   if (needs_source) {
+    context_.forget_message();
     const char* text = source_.c_str();
     compile(cl.clCreateProgramWithSource(context_.handle(), 1, &text, nullptr, &status));
   }
   if (status == CL_BUILD_PROGRAM_FAILURE) {
+    context_.forget_message();  // The log says more.
     fail("OpenCL could not build the kernel {} for {}:\n{}", name_, device.name,
          query<std::string>(cl.clGetProgramBuildInfo, program.get(), device.id,
                             CL_PROGRAM_BUILD_LOG));
@@ -122,6 +124,11 @@ void Context::check(cl_int status, std::string_view action) {
     if (last_message_.empty()) throw;
     fail("{}: {}", error.what(), std::exchange(last_message_, {}));
   }
+}
+
+void Context::forget_message() {
+  const std::scoped_lock lock(mutex_);
+  last_message_.clear();
 }
 
 void Context::remember(const char* message, const void* /*data*/, size_t /*size*/, void* self) {

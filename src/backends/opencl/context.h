@@ -55,6 +55,7 @@ class Context {
 
   // As opencl::check, with what the driver last had to say.
   void check(cl_int status, std::string_view action);
+  void forget_message();  // After a failure that check() is not given.
 
  private:
   static void CL_CALLBACK remember(const char* message, const void*, size_t, void* self);

@@ -98,7 +98,9 @@ void Queue::wait() {
 }
 
 void Queue::abandon() {
-  if (driver().problem.empty()) driver().clFinish(queue_.get());
+  if (driver().problem.empty() && driver().clFinish(queue_.get()) != CL_SUCCESS) {
+    context_->forget_message();
+  }
   watched_.clear();
 }
 

@@ -12,7 +12,7 @@ typedef void (*Notify)(const char*, const void*, size_t, void*);
 static Notify notify;
 static void* listener;
 
-static int has(const char* fault) { return strcmp(getenv("FAULT"), fault) == 0; }
+static int has(const char* fault) { return strstr(getenv("FAULT"), fault) != NULL; }
 
 cl_context clCreateContext(const cl_context_properties* properties, cl_uint count,
                            const cl_device_id* devices, Notify callback, void* data,
@@ -45,6 +45,7 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
   if (!has("binary")) {
     return REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses, status);
   }
+  notify("the binary is stale", NULL, 0, listener);
   *status = CL_INVALID_BINARY;
   return NULL;
 }

@@ -305,3 +305,11 @@ def test_an_infinity_reaches_only_its_own_window_of_a_transposed_convolution(sav
     image, expected = np.zeros((1, 1, 4, 4), np.float32), np.zeros((1, 1, 9, 9))
     image[..., 1, 1] = expected[..., 2:5, 2:5] = np.inf
     np.testing.assert_array_equal(twite.Session(model, "opencl").run([image])[0], expected)
+
+
+def test_an_error_carries_no_message_of_an_earlier_failure(cli, fault, dense, tmp_path):
+    options = (*OPENCL, "--cache", tmp_path / "cache")
+    cli("inspect", dense, *options)
+    error = cli("bench", dense, *options, status=1, env=fault("binary, launch")).stderr
+    assert "CL_OUT_OF_RESOURCES" in error
+    assert "stale" not in error
