@@ -73,6 +73,12 @@ bool is_worth_copies(const Island& island, const Placement& placement) {
   return bytes > kStreamedPerWait + kStreamedPerCopied * island.crossing_bytes;
 }
 
+bool has_halves(const Node& node) {
+  const auto is_half = [](Value value) { return value && value.dtype() == DType::kF16; };
+  return std::ranges::any_of(node.operands(), is_half) ||
+         std::ranges::any_of(node.results(), is_half);
+}
+
 }  // namespace
 
 void Placement::move_to_host(const Node& node, std::string reason) {
@@ -114,6 +120,9 @@ Placement place(const SplitGraph& stage, const Backends& backends, BackendKind u
       placement.reasons[&node] = *refusal;
     } else {
       placement.on_device.insert(&node);
+      if (has_halves(node) && backends.host.front()->validate(node)) {
+        placement.slow_on_host.insert(&node);
+      }
     }
   }
   // Loops and branches only direct the work, and their bodies are placed in their turn.

@@ -19,10 +19,11 @@ struct Placement {
   std::unordered_set<const Node*> on_device;
   std::unordered_set<const Node*> on_reference;  // Whatever other kernels there are for them.
   std::unordered_set<const Node*> pinned;
+  std::unordered_set<const Node*> slow_on_host;  // In f16, which only the reference would take.
   std::unordered_map<const Node*, std::string> reasons;  // Why a node is not on the device.
 
   bool is_movable(const Node& node) const {
-    return on_device.contains(&node) && !pinned.contains(&node);
+    return on_device.contains(&node) && !pinned.contains(&node) && !slow_on_host.contains(&node);
   }
   void move_to_host(const Node& node, std::string reason);
 

@@ -44,6 +44,13 @@ TEST(Placement, CheapIslandsStayOnTheHostUnlessStrict) {
   EXPECT_EQ(outline(trial.graph, with_host_layers(true)), "HuDdH");
 }
 
+TEST(Placement, HalvesDoNotLeaveTheDeviceForTheReference) {
+  RandomGraph trial(0);
+  const Value x = trial.input(DType::kF16, {64});
+  trial.graph->add_output(squared("host", squared("island", squared("host", x))));
+  EXPECT_EQ(outline(trial.graph, with_host_layers(false)), "HuDdH");
+}
+
 TEST(Placement, BranchesShareTheirTurnsOnEachSide) {
   RandomGraph trial(0);
   const Value x = trial.input(DType::kF32, {64});
