@@ -27,6 +27,36 @@ void drop_unread_copies(const Graph& graph, std::vector<AssignedStep>& steps) {
   });
 }
 
+std::vector<AssignedStep> configure_steps(const Graph& graph, const Backends& backends,
+                                          const Placement& placement, Lowering& lowering) {
+  std::vector<AssignedStep> steps;
+  std::unordered_map<const Node*, AssignedStep> waiting;  // By their last nodes.
+  for (const Node& node : graph.nodes()) {
+    const bool on_reference = placement.on_reference.contains(&node);
+    if ((lowering.taken.insert(&node).second || on_reference) && !has_nothing_to_do(node)) {
+      try {
+        const bool on_device = lowering.on_device.contains(&node);
+        const Backend& backend = on_device      ? *backends.device
+                                 : on_reference ? *backends.host.back()
+                                                : choose_on_host(node, backends);
+        AssignedStep step{backend.configure(node, lowering), backend.name()};
+        step.is_plain_copy = node.op().traits().moves_data && step.nodes.size() == 1 &&
+                             step.inputs == node.operands() &&
+                             &backend != backends.host.back().get();
+        step.reads = step.writes = on_device ? Side::kDevice : Side::kHost;
+        lowering.taken.insert(step.nodes.begin(), step.nodes.end());
+        const Node* last = step.nodes.back();
+        waiting.emplace(last, std::move(step));
+      } catch (const Error&) {
+        rethrow_within(to_string(node));
+      }
+    }
+    if (auto ready = waiting.extract(&node)) steps.push_back(std::move(ready.mapped()));
+  }
+  if (backends.device) backends.device->finish();
+  return steps;
+}
+
 }  // namespace
 
 bool is_alias(const Node& node) {
@@ -72,33 +102,15 @@ int64_t multiply_adds(const Node& node) {
 
 std::vector<AssignedStep> partition(const Graph& graph, const Backends& backends,
                                     const Placement& placement, Lowering& lowering) {
-  std::vector<AssignedStep> steps;
-  std::unordered_map<const Node*, AssignedStep> waiting;  // By their last nodes.
-  for (const Node& node : graph.nodes()) {
-    const bool on_reference = placement.on_reference.contains(&node);
-    if ((lowering.taken.insert(&node).second || on_reference) && !has_nothing_to_do(node)) {
-      try {
-        const bool on_device = lowering.on_device.contains(&node);
-        const Backend& backend = on_device      ? *backends.device
-                                 : on_reference ? *backends.host.back()
-                                                : choose_on_host(node, backends);
-        AssignedStep step{backend.configure(node, lowering), backend.name()};
-        step.is_plain_copy = node.op().traits().moves_data && step.nodes.size() == 1 &&
-                             step.inputs == node.operands() &&
-                             &backend != backends.host.back().get();
-        step.reads = step.writes = on_device ? Side::kDevice : Side::kHost;
-        lowering.taken.insert(step.nodes.begin(), step.nodes.end());
-        const Node* last = step.nodes.back();
-        waiting.emplace(last, std::move(step));
-      } catch (const Error&) {
-        rethrow_within(to_string(node));
-      }
+  for (const auto taken = lowering.taken;;) {
+    try {
+      std::vector<AssignedStep> steps = configure_steps(graph, backends, placement, lowering);
+      drop_unread_copies(graph, steps);
+      return join_bands(std::move(steps), lowering.threads);
+    } catch (const StepsOutdated&) {
+      lowering.taken = taken;
     }
-    if (auto ready = waiting.extract(&node)) steps.push_back(std::move(ready.mapped()));
   }
-  if (backends.device) backends.device->finish();
-  drop_unread_copies(graph, steps);
-  return join_bands(std::move(steps), lowering.threads);
 }
 
 }  // namespace twite

@@ -58,7 +58,12 @@ class OpenClBackend final : public DeviceBackend {
     return step.finish();
   }
 
-  void finish() const override { target_.build(); }
+  void finish() const override {
+    if (const std::optional<int64_t> limit = target_.build()) {
+      target_.limit_groups(*limit);
+      throw StepsOutdated();
+    }
+  }
 
  private:
   mutable Target target_;

@@ -9,6 +9,9 @@
 
 namespace twite {
 
+// From finish(): the steps cannot run, and will differ if they are configured again.
+struct StepsOutdated : std::exception {};
+
 class DeviceBackend : public Backend {
  public:
   // Times the variants of the steps that will compute `nodes`, if the options ask for it.

@@ -1,6 +1,7 @@
 #include "backends/opencl/device.h"
 
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <mutex>
 #include <vector>
@@ -65,7 +66,8 @@ Device::Device(cl_device_id device) : id(device) {
   compute_units = static_cast<int>(query<cl_uint>(call, id, CL_DEVICE_MAX_COMPUTE_UNITS));
   memory_bytes = wide(CL_DEVICE_GLOBAL_MEM_SIZE);
   extensions = formatted(" {} ", text(CL_DEVICE_EXTENSIONS));
-  max_group = static_cast<int64_t>(query<size_t>(call, id, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+  max_group = static_cast<int64_t>(std::bit_floor(
+      std::min<size_t>(256, query<size_t>(call, id, CL_DEVICE_MAX_WORK_GROUP_SIZE))));
   local_bytes = static_cast<int64_t>(wide(CL_DEVICE_LOCAL_MEM_SIZE));
   max_buffer_bytes = wide(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   divides_exactly = (wide(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;

@@ -17,7 +17,7 @@ struct Device : DeviceInfo {
 
   cl_device_id id;
   std::string extensions;
-  int64_t max_group = 0;  // Work-items in one work-group.
+  int64_t max_group = 0;  // Work-items in one work-group: a power of two, up to 256.
   int64_t local_bytes = 0;
   uint64_t max_buffer_bytes = 0;
   bool divides_exactly = false;  // It can round f32 quotients correctly.

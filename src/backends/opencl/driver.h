@@ -20,7 +20,7 @@
   X(clCreateProgramWithSource) X(clCreateProgramWithBinary) X(clBuildProgram) \
   X(clGetProgramInfo) X(clGetProgramBuildInfo) X(clReleaseProgram) \
   X(clCreateKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel) X(clReleaseKernel) \
-  X(clGetEventProfilingInfo) X(clReleaseEvent)
+  X(clGetKernelWorkGroupInfo) X(clGetEventProfilingInfo) X(clReleaseEvent)
 // clang-format on
 
 namespace twite::opencl {

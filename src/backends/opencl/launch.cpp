@@ -27,6 +27,13 @@ void Launch::set(size_t index, const void* value, size_t bytes) const {
 
 void Launch::bind() { kernel_ = program_.make_kernel(); }
 
+std::optional<int64_t> Launch::exceeded_limit() const {
+  const auto limit = query<size_t>(driver().clGetKernelWorkGroupInfo, kernel_.get(),
+                                   context_->device().id, CL_KERNEL_WORK_GROUP_SIZE);
+  if (grid_.group[0] * grid_.group[1] * grid_.group[2] <= limit) return {};
+  return static_cast<int64_t>(limit);
+}
+
 void Launch::enqueue(const DeviceArgs& args) const {
   require(kernel_ != nullptr, "its kernel could not be built");
   const std::scoped_lock lock(mutex_);

@@ -13,6 +13,8 @@ class Launch {
 
   Program& program() const { return program_; }
   void bind();  // Once the program is built.
+  // Once it is bound: the work-items that the kernel allows, if its work-group has more.
+  std::optional<int64_t> exceeded_limit() const;
 
   void enqueue(const DeviceArgs& args) const;  // From any thread.
 

@@ -25,8 +25,7 @@ LinePlan::LinePlan(const Device& device, const LineShape& shape, DType dtype, in
                    bool may_split)
     : shape_(shape),
       lanes_(std::min(4, widest_lanes(along() ? shape.length : shape.inner, dtype))),
-      group_(
-          static_cast<int64_t>(std::bit_floor<uint64_t>(std::min<int64_t>(256, device.max_group)))),
+      group_(device.max_group),
       span_(shape.length) {
   const int step = along() ? lanes_ : 1;
   const int64_t loads = shape.length / step;

@@ -39,7 +39,7 @@ void configure(StepBuilder& step) {
   const auto* lstm = node.as<ops::Lstm>();
   const Value projected = node.operand(0), hidden = node.operand(2);
   const int64_t sequences = hidden.dim(0), width = hidden.dim(1);
-  const int64_t group = std::min<int64_t>(256, step.device().max_group);
+  const int64_t group = step.device().max_group;
   const int lanes = width % 4 == 0 ? 4 : 1;
 
   Kernel kernel("recurrent");

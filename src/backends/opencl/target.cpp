@@ -1,6 +1,7 @@
 #include "backends/opencl/target.h"
 
 #include <atomic>
+#include <bit>
 #include <future>
 #include <map>
 
@@ -9,6 +10,8 @@
 
 namespace twite::opencl {
 namespace {
+
+constexpr int64_t kLeastGroup = 32;  // Every operator has a kernel for it.
 
 using Binaries = std::map<Program*, std::optional<SharedBytes>>;
 
@@ -41,7 +44,7 @@ std::map<const Program*, std::exception_ptr> build_all(Binaries& programs, const
 }  // namespace
 
 Target::Target(std::shared_ptr<Context> context, Store* store)
-    : context_(std::move(context)), store_(store) {
+    : context_(std::move(context)), device_(context_->device()), store_(store) {
   features_ = probe_features(*this);
 }
 
@@ -71,7 +74,7 @@ std::shared_ptr<const Launch> Target::prepare(const Kernel& kernel) {
   return launch;
 }
 
-void Target::build() {
+std::optional<int64_t> Target::build() {
   close_block();
   std::erase_if(weights_, [](const auto& entry) { return entry.second.block.expired(); });
   std::vector<std::shared_ptr<Launch>> launches;
@@ -83,8 +86,12 @@ void Target::build() {
     programs[&program] = store_ != nullptr ? store_->find(program.key()) : std::nullopt;
   }
   const auto errors = build_all(programs, device());
+  std::optional<int64_t> least;
   for (const std::shared_ptr<Launch>& launch : launches) {
-    if (!errors.contains(&launch->program())) launch->bind();
+    if (errors.contains(&launch->program())) continue;
+    launch->bind();
+    if (const auto limit = launch->exceeded_limit())
+      least = std::min(*limit, least.value_or(*limit));
   }
   if (!errors.empty()) std::rethrow_exception(errors.begin()->second);
   for (const auto& [program, stored] : programs) {
@@ -92,6 +99,13 @@ void Target::build() {
     const auto binary = std::make_shared<const std::vector<std::byte>>(program->binary());
     store_->add(program->key(), {*binary, binary});
   }
+  return least;
+}
+
+void Target::limit_groups(int64_t items) {
+  require(items >= kLeastGroup && items < device_.max_group,
+          "{} allows a kernel only {} work-items in a work-group", device_.name, items);
+  device_.max_group = static_cast<int64_t>(std::bit_floor<uint64_t>(items));
 }
 
 }  // namespace twite::opencl

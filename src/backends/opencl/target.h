@@ -15,7 +15,7 @@ class Target {
   Target(std::shared_ptr<Context> context, Store* store);
 
   const std::shared_ptr<Context>& context() const { return context_; }
-  const Device& device() const { return context_->device(); }
+  const Device& device() const { return device_; }
   const Features& features() const { return features_; }
   Store* store() const { return store_; }
 
@@ -26,7 +26,11 @@ class Target {
   // The launch can be enqueued after the next build(), which compiles on all cores at once. If that
   // throws for one program, the launches of the others are still good.
   std::shared_ptr<const Launch> prepare(const Kernel& kernel);
-  void build();
+  // A kernel that needs many registers may allow smaller work-groups than its device. This gives
+  // the least such limit that a launch exceeds, if any does.
+  std::optional<int64_t> build();
+
+  void limit_groups(int64_t items);  // Lowers device().max_group, for the steps to come.
 
  private:
   struct Place {
@@ -37,6 +41,7 @@ class Target {
   void close_block();
 
   std::shared_ptr<Context> context_;
+  Device device_;
   Store* store_;
   std::unordered_map<Digest, Place, Digest::Hash> weights_;
   std::weak_ptr<WeightBlock> open_block_;

@@ -23,7 +23,7 @@ bool covers(const Node& node) {
 }
 
 void configure(StepBuilder& step) {
-  const int64_t group = std::min<int64_t>(256, step.device().max_group) / kTile * kTile;
+  const int64_t group = step.device().max_group / kTile * kTile;
   if (group == 0 || step.choose(2) == 1) return kMap.configure(step);
   const Tail tail(step);
   Kernel kernel("transpose");

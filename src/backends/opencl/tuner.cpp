@@ -38,10 +38,14 @@ std::string describe(const Node& node, const Lowering& lowering) {
 // Runs steps on zeros. It has no store, so the programs and weights that lose are kept nowhere.
 class TestBed {
  public:
-  TestBed(const std::shared_ptr<Context>& context, const Lowering& lowering)
+  TestBed(const Target& like, const Lowering& lowering)
       : lowering_{weights_, lowering.threads, lowering.taken, lowering.on_device},
-        target_(context, nullptr),
-        queue_(context) {}
+        target_(like.context(), nullptr),
+        queue_(like.context()) {
+    if (const int64_t limit = like.device().max_group; limit < target_.device().max_group) {
+      target_.limit_groups(limit);
+    }
+  }
 
   Lowering& lowering() { return lowering_; }
 
@@ -54,8 +58,8 @@ class TestBed {
     return {};
   }
 
-  void build() try { target_.build(); } catch (const Error&) {
-    return;  // The steps that it concerns fail when they are timed.
+  std::optional<int64_t> build() try { return target_.build(); } catch (const Error&) {
+    return {};  // The steps that it concerns fail when they are timed.
   }
 
   // Infinite if the device refuses it.
@@ -147,7 +151,6 @@ Step configure_variant(TestBed& bed, const Contest& contest, int variant) {
 
 void hold(std::vector<Contest>& contests, TestBed& bed, double seconds) {
   using Clock = std::chrono::steady_clock;
-  bed.build();
   const auto has_time = [&, start = Clock::now()] {
     return std::chrono::duration<double>(Clock::now() - start).count() < seconds;
   };
@@ -180,7 +183,7 @@ void hold(std::vector<Contest>& contests, TestBed& bed, double seconds) {
 
 }  // namespace
 
-Tuner::Tuner(const Target& target) : target_(target), device_(target.device().identity()) {
+Tuner::Tuner(Target& target) : target_(target), device_(target.device().identity()) {
   for (const std::string& feature : target.features().names()) device_ = device_.with(feature);
 }
 
@@ -195,12 +198,12 @@ void Tuner::tune(std::span<const Node* const> nodes, const Lowering& lowering, d
   for (const Node* node : nodes) whole = whole.with(key_of(*node, lowering));
   if (recall(whole)) return;
 
-  TestBed bed(target_.context(), lowering);
+  TestBed bed(target_, lowering);
   std::vector<Contest> contests;
   for (const Node* node : nodes) {
     if (!bed.lowering().taken.insert(node).second) continue;
     std::string description = describe(*node, bed.lowering());
-    const Digest key = device_.with(description);
+    const Digest key = key_of(description);
     auto [step, variants] = bed.configure(*node, 0);
     bed.lowering().taken.insert(step.nodes.begin(), step.nodes.end());
     const auto equal = std::find_if(contests.begin(), contests.end(),
@@ -210,6 +213,10 @@ void Tuner::tune(std::span<const Node* const> nodes, const Lowering& lowering, d
     } else if (variants > 1 && !recall(key)) {
       contests.push_back({key, std::move(description), std::move(step), variants});
     }
+  }
+  if (const std::optional<int64_t> limit = bed.build()) {
+    target_.limit_groups(*limit);
+    return tune(nodes, lowering, seconds);
   }
   hold(contests, bed, seconds);
 
@@ -226,8 +233,13 @@ void Tuner::tune(std::span<const Node* const> nodes, const Lowering& lowering, d
   if (is_whole) remember(whole, 0);
 }
 
+// The limit on work-groups decides which variants there are.
+Digest Tuner::key_of(std::string_view description) const {
+  return device_.with(target_.device().max_group).with(description);
+}
+
 Digest Tuner::key_of(const Node& node, const Lowering& lowering) const {
-  return device_.with(describe(node, lowering));
+  return key_of(describe(node, lowering));
 }
 
 std::optional<int32_t> Tuner::recall(const Digest& key) {

@@ -10,7 +10,7 @@ namespace twite::opencl {
 class Tuner {
  public:
   // Choices are kept in the store of `target`, if it has one.
-  explicit Tuner(const Target& target);
+  explicit Tuner(Target& target);
 
   // For the step that starts at `node`. It is 0 unless that has been tuned.
   int variant(const Node& node, const Lowering& lowering);
@@ -20,11 +20,12 @@ class Tuner {
   void tune(std::span<const Node* const> nodes, const Lowering& lowering, double seconds);
 
  private:
+  Digest key_of(std::string_view description) const;
   Digest key_of(const Node& node, const Lowering& lowering) const;
   std::optional<int32_t> recall(const Digest& key);
   void remember(const Digest& key, int32_t variant);
 
-  const Target& target_;
+  Target& target_;
   Digest device_;
   std::unordered_map<Digest, int32_t, Digest::Hash> choices_;
 };

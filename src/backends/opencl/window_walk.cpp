@@ -44,7 +44,7 @@ class Walker {
         images_(step.node().result().dim(0)),
         channels_(step.node().result().dim(-1)),
         max_lanes_(std::min(max_lanes, widest_lanes(channels_, step.node().operand(0).dtype()))),
-        max_group_(std::bit_floor<uint64_t>(std::min<int64_t>(256, step.device().max_group))),
+        max_group_(step.device().max_group),
         enough_(kItemsPerUnit * step.device().compute_units) {}
 
   // The best guess comes first.

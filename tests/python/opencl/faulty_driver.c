@@ -11,6 +11,7 @@
 typedef void (*Notify)(const char*, const void*, size_t, void*);
 static Notify notify;
 static void* listener;
+static const size_t kFewItems = 48;
 
 static int has(const char* fault) { return strstr(getenv("FAULT"), fault) != NULL; }
 
@@ -54,6 +55,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t* offsets, const size_t* items, const size_t* group,
                               cl_uint count, const cl_event* awaited, cl_event* event) {
   if (has("launch")) return CL_OUT_OF_RESOURCES;
+  if (has("registers") && group[0] * group[1] * group[2] > kFewItems) return CL_INVALID_WORK_GROUP_SIZE;
   return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offsets, items, group, count, awaited, event);
 }
 
@@ -63,5 +65,12 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info key, size_t size, voi
   if (has("division") && key == CL_DEVICE_SINGLE_FP_CONFIG && value != NULL) {
     *(cl_device_fp_config*)value &= ~CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
   }
+  return status;
+}
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info key,
+                                size_t size, void* value, size_t* written) {
+  const cl_int status = REAL(clGetKernelWorkGroupInfo)(kernel, device, key, size, value, written);
+  if (has("registers") && key == CL_KERNEL_WORK_GROUP_SIZE) *(size_t*)value = kFewItems;
   return status;
 }

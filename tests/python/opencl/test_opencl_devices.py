@@ -313,3 +313,15 @@ def test_an_error_carries_no_message_of_an_earlier_failure(cli, fault, dense, tm
     error = cli("bench", dense, *options, status=1, env=fault("binary, launch")).stderr
     assert "CL_OUT_OF_RESOURCES" in error
     assert "stale" not in error
+
+
+@pytest.mark.parametrize("seconds", [0, 1000])
+def test_work_groups_shrink_to_what_kernels_allow(cli, fault, save, tmp_path, seconds):
+    nodes = [helper.make_node("MatMul", ["x", "w"], ["a"]), helper.make_node("Softmax", "a", "y")]
+    x, y = declare("x", np.float32, [1, 64]), declare("y", np.float32, [1, 48])
+    model = save("soft.onnx", serialize(nodes, [x], [y], [numpy_helper.from_array(WEIGHTS, "w")]))
+    np.save(tmp_path / "x.npy", ROW)
+    options = (*OPENCL, "--tune", seconds, "-o", tmp_path / "out")
+    cli("run", model, tmp_path / "x.npy", *options, env=fault("registers"))
+    terms = np.exp(ROW @ WEIGHTS)
+    np.testing.assert_allclose(np.load(tmp_path / "out/0.npy"), terms / terms.sum(), rtol=1e-4)
