@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <random>
 
 #include "backends/opencl/operators.h"
 #include "base/cores.h"
@@ -35,7 +36,41 @@ std::string describe(const Node& node, const Lowering& lowering) {
   return text + formatted("-> {}{}", node.result().dtype(), node.result().shape());
 }
 
-// Runs steps on zeros. It has no store, so the programs and weights that lose are kept nowhere.
+// Numbers to repeat through an input. Wide plain integers may be indices or lengths, so are zeros.
+Tensor sample_for(Value input) {
+  constexpr int64_t kPeriod = 65521;  // A prime, so that rows differ.
+  const DType dtype = input.dtype();
+  const Type type{dtype, {std::min(kPeriod, input.type().elements())}};
+  const bool is_data = size_of(dtype) == 1 || input.element().is_quantized();
+  if (!is_float(dtype) && !is_data) return Tensor::zeros(type);
+  Tensor sample(type);
+  std::minstd_rand random(input.id() + 1);
+  if (is_float(dtype)) {
+    std::vector<double> reals(type.elements());
+    for (double& real : reals) real = static_cast<double>(random() % 256) / 128 - 1;
+    return Tensor::from_reals(type, reals);
+  }
+  for (std::byte& byte : sample.bytes()) {
+    byte = static_cast<std::byte>(random() % (dtype == DType::kBool ? 2 : 256));
+  }
+  return sample;
+}
+
+// Variants add floats in different orders, so those may differ by a small part of the largest.
+bool match(const Tensor& a, const Tensor& b) {
+  if (std::ranges::equal(a.bytes(), b.bytes())) return true;
+  if (!is_float(a.dtype())) return false;
+  const std::vector<double> expected = to_reals(a), actual = to_reals(b);
+  double largest = 0;
+  for (const double x : expected) largest = std::max(largest, std::isfinite(x) ? std::abs(x) : 0);
+  const double tolerance = largest * (size_of(a.dtype()) == 2 ? 1e-2 : 1e-3);
+  return std::ranges::equal(expected, actual, [&](double x, double y) {
+    return x == y || std::abs(x - y) <= tolerance || (std::isnan(x) && std::isnan(y));
+  });
+}
+
+// Times steps on zeros, and compares them on seeded numbers. It has no store, so the programs and
+// weights that lose are kept nowhere.
 class TestBed {
  public:
   TestBed(const Target& like, const Lowering& lowering)
@@ -84,7 +119,40 @@ class TestBed {
     return HUGE_VAL;
   }
 
+  bool agree(const Step& a, const Step& b) {
+    const std::vector<Tensor> expected = results(a);
+    return !expected.empty() && std::ranges::equal(expected, results(b), match);
+  }
+
  private:
+  // None if the step fails.
+  std::vector<Tensor> results(const Step& step) {
+    std::vector<Tensor> samples, outputs;  // They outlive the commands that use them.
+    try {
+      const std::vector<DeviceAddress> places = lay_out(step);
+      const DeviceAddress* place = places.data();
+      for (const Value input : step.inputs) {
+        const auto sample = samples.emplace_back(sample_for(input)).bytes();
+        for (size_t done = 0, bytes = input.type().bytes(); done < bytes; done += sample.size()) {
+          queue_.write({place->buffer, place->offset + done}, sample.data(),
+                       std::min(sample.size(), bytes - done));
+        }
+        ++place;
+      }
+      step.enqueue({places.data(), place, places.back(), queue_});
+      for (const Value output : step.outputs) {
+        const auto bytes = outputs.emplace_back(output.type()).bytes();
+        if (!bytes.empty()) queue_.read(bytes.data(), *place, bytes.size());
+        ++place;
+      }
+      queue_.wait();
+      return outputs;
+    } catch (const Error&) {
+      queue_.abandon();
+      return {};
+    }
+  }
+
   // Inputs, outputs, then scratch memory.
   std::vector<DeviceAddress> lay_out(const Step& step) {
     std::vector<DeviceAddress> places(1);
@@ -122,8 +190,11 @@ struct Contest {
   int best = 0;
   double best_seconds = HUGE_VAL;
 
-  // Variants come in order.
-  void enter(const Step& step, double seconds) {
+  // Variants come in order. One that would lead must give the default's results.
+  void enter(const Step& step, TestBed& bed) {
+    double seconds = bed.seconds(step);
+    const auto leads = [&] { return seconds < best_seconds * kClearGain; };
+    if (tried > 0 && leads() && !bed.agree(first, step)) seconds = HUGE_VAL;
     if (const char* path = std::getenv("TWITE_OPENCL_TUNE_LOG")) {
       std::FILE* log = std::fopen(path, "ae");
       require(log != nullptr, "cannot write to {}, which TWITE_OPENCL_TUNE_LOG names",
@@ -132,7 +203,7 @@ struct Contest {
                    seconds * 1e6);
       std::fclose(log);
     }
-    if (seconds < best_seconds * kClearGain) {
+    if (leads()) {
       best = tried;
       best_seconds = seconds;
     }
@@ -155,7 +226,7 @@ void hold(std::vector<Contest>& contests, TestBed& bed, double seconds) {
     return std::chrono::duration<double>(Clock::now() - start).count() < seconds;
   };
   for (Contest& contest : contests) {
-    if (has_time()) contest.enter(contest.first, bed.seconds(contest.first));
+    if (has_time()) contest.enter(contest.first, bed);
   }
   std::stable_sort(contests.begin(), contests.end(), [](const Contest& a, const Contest& b) {
     return a.best_seconds * a.copies > b.best_seconds * b.copies;
@@ -176,7 +247,7 @@ void hold(std::vector<Contest>& contests, TestBed& bed, double seconds) {
     }
     bed.build();
     for (size_t i = 0; i < steps.size() && has_time(); ++i) {
-      entrants[first + i].first->enter(steps[i], bed.seconds(steps[i]));
+      entrants[first + i].first->enter(steps[i], bed);
     }
   }
 }

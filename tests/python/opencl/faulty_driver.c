@@ -54,6 +54,9 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint axes,
                               const size_t* offsets, const size_t* items, const size_t* group,
                               cl_uint count, const cl_event* awaited, cl_event* event) {
+  static cl_kernel first;  // When idle, all others finish at once and write nothing.
+  if (first == NULL) first = kernel;
+  if (has("idle") && kernel != first) return clEnqueueMarkerWithWaitList(queue, count, awaited, event);
   if (has("launch")) return CL_OUT_OF_RESOURCES;
   if (has("registers") && group[0] * group[1] * group[2] > kFewItems) return CL_INVALID_WORK_GROUP_SIZE;
   return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offsets, items, group, count, awaited, event);

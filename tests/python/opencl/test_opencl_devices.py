@@ -325,3 +325,14 @@ def test_work_groups_shrink_to_what_kernels_allow(cli, fault, save, tmp_path, se
     cli("run", model, tmp_path / "x.npy", *options, env=fault("registers"))
     terms = np.exp(ROW @ WEIGHTS)
     np.testing.assert_allclose(np.load(tmp_path / "out/0.npy"), terms / terms.sum(), rtol=1e-4)
+
+
+def test_a_variant_with_wrong_results_does_not_win(cli, report, fault, dense, tmp_path):
+    log, options = tmp_path / "log", (*OPENCL, "--cache", tmp_path / "cache")
+    plain = {"TWITE_OPENCL_FEATURES": "none"}
+    env = fault("idle") | plain | {"TWITE_OPENCL_TUNE_LOG": str(log)}
+    cli("inspect", dense, *options, "--tune", 1000, env=env)
+    lines = [line.split("\t") for line in log.read_text().splitlines()]
+    assert "inf" in [line[4] for line in lines[1:]]
+    profile = report("profile", dense, *options, "--runs", 1, env=plain)
+    assert profile["steps"][1]["kernel"] == lines[0][3]
