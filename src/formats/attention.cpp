@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "formats/builders.h"
+#include "twite/ops/builders.h"
 
 namespace twite {
 namespace {

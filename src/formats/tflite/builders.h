@@ -1,8 +1,8 @@
 // Small pieces of graph that several families of lowerings share.
 #pragma once
 
-#include "formats/builders.h"
 #include "formats/tflite/lowering.h"
+#include "twite/ops/builders.h"
 
 namespace twite::tflite {
 

@@ -1,8 +1,8 @@
 // What the lowerings of several families share.
 #pragma once
 
-#include "formats/builders.h"
 #include "formats/onnx/operators.h"
+#include "twite/ops/builders.h"
 
 namespace twite::onnx {
 

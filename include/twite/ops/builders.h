@@ -1,4 +1,4 @@
-// Small pieces of graph that lowerings of any format are written with.
+// Small pieces of graph that importers and named operators are written with.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-#include "formats/builders.h"
+#include "twite/ops/builders.h"
 
 namespace twite {
 
