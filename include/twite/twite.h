@@ -2,6 +2,7 @@
 #pragma once
 
 #include "twite/algebra.h"
+#include "twite/catalogue.h"
 #include "twite/limits.h"
 #include "twite/opencl.h"
 #include "twite/ops.h"

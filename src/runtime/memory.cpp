@@ -35,14 +35,18 @@ bool joins_end_to_end(const Node& node) {
 // placed, an arena location's index is that of a block.
 class Assignment {
  public:
-  Assignment(const Graph& graph, std::span<const AssignedStep> steps, Side side, bool with_views)
+  Assignment(const Graph& graph, std::span<const AssignedStep> steps, Side side, Boundary boundary,
+             bool with_views)
       : side_(side),
         end_(static_cast<int>(steps.size())),
         locations_(graph.num_values()),
         last_reads_(graph.num_values(), 0) {
-    const Values inputs = side == Side::kHost ? graph.inputs() : Values();
-    const Values outputs = side == Side::kHost ? graph.outputs() : Values();
-    for (size_t i = 0; i < inputs.size(); ++i) locations_[inputs[i].id()] = {kInput, i};
+    const Values inputs = side == boundary.side ? graph.inputs() : Values();
+    const Values outputs = side == boundary.side ? graph.outputs() : Values();
+    for (size_t i = 0; i < inputs.size(); ++i) locations_[inputs[i].id()] = {kCaller, i};
+    for (size_t i = 0; boundary.binds_outputs && i < outputs.size(); ++i) {
+      locations_[root_of(outputs[i]).id()] = {kCaller, inputs.size() + i};
+    }
     for (int index = 0; index < end_; ++index) {
       if (steps[index].reads != side) continue;
       for (const Value input : steps[index].inputs) last_reads_[root_of(input).id()] = index;
@@ -51,12 +55,13 @@ class Assignment {
 
     for (const AssignedStep& step : steps) {
       const bool is_view = with_views && step.is_plain_copy && step.reads == side &&
+                           !is_bound(step.outputs[0]) &&
                            (view_slice(*step.nodes[0]) || view_concat(*step.nodes[0]));
       layout_.steps.push_back(is_view ? std::nullopt : std::optional(operands_of(step)));
       has_views_ |= is_view;
       ++now_;
     }
-    for (const Value output : outputs) {
+    for (const Value output : boundary.binds_outputs ? Values() : outputs) {
       const Location source = locate(output);
       layout_.outputs.push_back({source, source.kind == kArena ? source : add_block(output)});
     }
@@ -126,6 +131,9 @@ class Assignment {
     return location.kind == kArena && blocks_[location.index].size == value.type().bytes();
   }
 
+  // Asked before the value is made.
+  bool is_bound(Value value) const { return locations_[value.id()].has_value(); }
+
   bool is_aligned(size_t offset) const {
     return side_ == Side::kHost || offset % DeviceAddress::kAlignment == 0;
   }
@@ -190,9 +198,9 @@ class Assignment {
       operands.inputs.push_back(locate(input));
     if (step.writes != side_) return operands;
     for (const Value output : step.outputs) {
-      const std::optional<Location> reused =
-          operands.outputs.empty() ? reusable_block(step, operands.inputs) : std::nullopt;
-      assign(output, operands.outputs.emplace_back(reused ? *reused : add_block(output)));
+      std::optional<Location> place = locations_[output.id()];  // The caller's, if it is bound.
+      if (!place && operands.outputs.empty()) place = reusable_block(step, operands.inputs);
+      assign(output, operands.outputs.emplace_back(place ? *place : add_block(output)));
     }
     return operands;
   }
@@ -210,10 +218,11 @@ class Assignment {
 
 }  // namespace
 
-MemoryLayout lay_out_memory(const Graph& graph, std::span<const AssignedStep> steps, Side side) {
-  Assignment viewing(graph, steps, side, true);
+MemoryLayout lay_out_memory(const Graph& graph, std::span<const AssignedStep> steps, Side side,
+                            Boundary boundary) {
+  Assignment viewing(graph, steps, side, boundary, true);
   if (!viewing.has_views()) return std::move(viewing).placed();
-  Assignment copying(graph, steps, side, false);
+  Assignment copying(graph, steps, side, boundary, false);
   const size_t peak = copying.peak_bytes();
   const bool affordable = viewing.peak_bytes() <= peak + peak / kViewAllowance;
   MemoryLayout layout = std::move(affordable ? viewing : copying).placed();

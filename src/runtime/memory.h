@@ -11,24 +11,24 @@
 namespace twite {
 
 struct Location {
-  enum class Kind : uint8_t { kArena, kInput, kConstant };
+  enum class Kind : uint8_t { kArena, kCaller, kConstant };
 
   Kind kind = Kind::kArena;
-  size_t index = 0;   // Which input or constant.
+  size_t index = 0;   // Which constant, or which of the graph's inputs and then outputs.
   size_t offset = 0;  // In bytes.
 
   Location operator+(size_t bytes) const { return {kind, index, offset + bytes}; }
 };
 
-// Where a step reads and writes. What it writes is always in the arena.
+// Where a step reads and writes.
 struct Operands {
   std::vector<Location> inputs, outputs;
   Location scratch;
 };
 
 struct MemoryLayout {
-  // Outputs are in the arena, so they outlast the caller's inputs. After the last step, those
-  // whose source is elsewhere must be copied.
+  // Unless they are bound, outputs are in the arena, so they outlast the caller's inputs. After the
+  // last step, those whose source is elsewhere must be copied.
   struct Output {
     Location source, target;
   };
@@ -39,7 +39,14 @@ struct MemoryLayout {
   ArenaSize arena;
 };
 
-// For what the steps read and write on one side. The graph's inputs and outputs are on the host.
-MemoryLayout lay_out_memory(const Graph& graph, std::span<const AssignedStep> steps, Side side);
+// Where a graph's inputs and outputs are.
+struct Boundary {
+  Side side = Side::kHost;
+  bool binds_outputs = false;  // The caller gives their memory. Each is then a step's own result.
+};
+
+// For what the steps read and write on one side.
+MemoryLayout lay_out_memory(const Graph& graph, std::span<const AssignedStep> steps, Side side,
+                            Boundary boundary);
 
 }  // namespace twite

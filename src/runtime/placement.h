@@ -3,16 +3,10 @@
 
 #include <unordered_map>
 
-#include "backends/opencl/backend.h"
+#include "runtime/backends.h"
 #include "runtime/stage.h"
 
 namespace twite {
-
-struct Backends {
-  std::unique_ptr<DeviceBackend> device;  // May be null.
-  // In order of preference. The last is the reference, which takes whatever the others decline.
-  std::vector<std::unique_ptr<Backend>> host;
-};
 
 // The sets hold only nodes that need a step.
 struct Placement {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "backends/opencl/queue.h"
-#include "base/scratch.h"
+#include "base/small_scratch.h"
 #include "runtime/transfers.h"
 
 namespace twite {
@@ -50,15 +50,15 @@ StepInfo describe(const AssignedStep& step, const Placement& placement) {
 }  // namespace
 
 Plan::Plan(const Graph& graph, const Backends& backends, const Placement& placement,
-           WeightCache& weights, int threads) {
+           WeightCache& weights, int threads, Boundary boundary) {
   Lowering lowering = placement.lowering(graph, weights, threads);
   std::vector<AssignedStep> steps = partition(graph, backends, placement, lowering);
   MemoryLayout device;
   if (!placement.on_device.empty()) {
-    steps = with_transfers(graph, std::move(steps));
-    device = lay_out_memory(graph, steps, Side::kDevice);
+    if (boundary.side == Side::kHost) steps = with_transfers(graph, std::move(steps));
+    device = lay_out_memory(graph, steps, Side::kDevice, boundary);
   }
-  MemoryLayout layout = lay_out_memory(graph, steps, Side::kHost);
+  MemoryLayout layout = lay_out_memory(graph, steps, Side::kHost, boundary);
   info_.arena_bytes = layout.arena.bytes;
   info_.peak_live_bytes = layout.arena.peak_live_bytes;
   info_.device_bytes = device.arena.bytes;
@@ -105,9 +105,9 @@ void Plan::add_call(Call call, StepInfo info) {
 
 class Plan::Run {
  public:
-  Run(const Plan& plan, Inputs inputs, const Workspace& workspace)
+  Run(const Plan& plan, std::span<const DeviceAddress> callers, const Workspace& workspace)
       : plan_(plan),
-        inputs_(inputs),
+        callers_(callers),
         workspace_(workspace),
         sources_(plan.max_operands_),
         targets_(plan.max_operands_),
@@ -124,6 +124,8 @@ class Plan::Run {
     if (is_pending_) workspace_.queue->wait();
     is_pending_ = false;
   }
+
+  void leave_running() { is_pending_ = false; }
 
   void start(const Call& call, const StepInfo& info) {
     const bool on_host = call.reads == Side::kHost && call.writes == Side::kHost;
@@ -144,23 +146,24 @@ class Plan::Run {
   }
 
  private:
-  const void* on_host(const Location& location) const {
+  // Only what the layout lets a step write is written through it.
+  void* on_host(const Location& location) const {
     if (location.kind == Location::Kind::kArena) return workspace_.arena + location.offset;
-    const void* start = location.kind == Location::Kind::kInput
-                            ? inputs_[location.index].data
+    const void* start = location.kind == Location::Kind::kCaller
+                            ? callers_[location.index].buffer
                             : plan_.constants_[location.index].get();
-    return static_cast<const std::byte*>(start) + location.offset;
+    return static_cast<std::byte*>(const_cast<void*>(start)) + location.offset;
   }
 
   DeviceAddress on_device(const Location& location) const {
-    return {workspace_.device_arena.buffer, workspace_.device_arena.offset + location.offset};
+    const DeviceAddress& start = location.kind == Location::Kind::kArena ? workspace_.device_arena
+                                                                         : callers_[location.index];
+    return {start.buffer, start.offset + location.offset};
   }
 
   void compute(const Call& call) {
     for (size_t i = 0; i < call.inputs.size(); ++i) sources_[i] = on_host(call.inputs[i]);
-    for (size_t i = 0; i < call.outputs.size(); ++i) {
-      targets_[i] = workspace_.arena + call.outputs[i].offset;
-    }
+    for (size_t i = 0; i < call.outputs.size(); ++i) targets_[i] = on_host(call.outputs[i]);
     call.run({sources_.data(), targets_.data(), workspace_.arena + call.scratch.offset,
               workspace_.pool});
   }
@@ -171,8 +174,7 @@ class Plan::Run {
     if (call.reads == Side::kHost) {
       queue.write(on_device(call.outputs[0]), on_host(call.inputs[0]), call.transferred_bytes);
     } else if (call.writes == Side::kHost) {
-      queue.read(workspace_.arena + call.outputs[0].offset, on_device(call.inputs[0]),
-                 call.transferred_bytes);
+      queue.read(on_host(call.outputs[0]), on_device(call.inputs[0]), call.transferred_bytes);
     } else {
       const auto resolve = [&](const Location& location) { return on_device(location); };
       DeviceAddress* const inputs = addresses_.data();
@@ -184,17 +186,19 @@ class Plan::Run {
   }
 
   const Plan& plan_;
-  Inputs inputs_;
+  std::span<const DeviceAddress> callers_;
   const Workspace& workspace_;
-  Scratch<const void*> sources_;
-  Scratch<void*> targets_;
-  Scratch<DeviceAddress> addresses_;
+  SmallScratch<const void*> sources_;
+  SmallScratch<void*> targets_;
+  SmallScratch<DeviceAddress> addresses_;
   bool is_pending_ = false;
 };
 
 void Plan::run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopwatch,
                std::vector<ConstView>& outputs) const {
-  Run run(*this, inputs, workspace);
+  const SmallScratch<DeviceAddress> callers(std::ssize(inputs));
+  for (size_t i = 0; i < inputs.size(); ++i) callers[i] = {const_cast<void*>(inputs[i].data)};
+  Run run(*this, callers, workspace);
   Clock::time_point begin;
   for (size_t index = 0; index < calls_.size(); ++index) {
     if (stopwatch.on_device != nullptr && index == first_inner_) {
@@ -216,6 +220,13 @@ void Plan::run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopw
   outputs.clear();
   for (const Output& output : outputs_)
     outputs.push_back({output.type, workspace.arena + output.offset});
+}
+
+void Plan::start(std::span<const DeviceAddress> operands, const Workspace& workspace) const {
+  Run run(*this, operands, workspace);
+  for (size_t index = 0; index < calls_.size(); ++index)
+    run.start(calls_[index], info_.steps[index]);
+  run.leave_running();
 }
 
 }  // namespace twite

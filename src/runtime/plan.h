@@ -28,7 +28,7 @@ struct Stopwatch {
 class Plan {
  public:
   Plan(const Graph& graph, const Backends& backends, const Placement& placement,
-       WeightCache& weights, int threads);
+       WeightCache& weights, int threads, Boundary boundary = {});
 
   const PlanInfo& info() const { return info_; }
 
@@ -38,6 +38,10 @@ class Plan {
   // The outputs are then in the arena, and the queue is idle.
   void run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopwatch,
            std::vector<ConstView>& outputs) const;
+
+  // For a plan that binds its outputs, and so runs on one side. `operands` are the inputs and then
+  // the outputs; on the host their buffers are pointers. It does not wait for the queue.
+  void start(std::span<const DeviceAddress> operands, const Workspace& workspace) const;
 
  private:
   class Run;

@@ -2,19 +2,13 @@
 
 #include <algorithm>
 
-#include "backends/cpu/backend.h"
-#include "backends/opencl/backend.h"
 #include "backends/opencl/choice.h"
 #include "backends/pins.h"
-#include "backends/reference/backend.h"
-#include "base/cores.h"
 #include "runtime/cache.h"
 #include "runtime/prepare.h"
 
 namespace twite {
 namespace {
-
-constexpr int kMaxThreads = 1024;
 
 // The cache keeps kMinEntries whatever their size, and more while they fit both other limits.
 constexpr size_t kMinEntries = 4;
@@ -48,8 +42,7 @@ Digest StageRequest::digest() const {
 }
 
 Planner::Planner(const Model& model, const SessionOptions& options)
-    : threads_(options.threads == 0 ? usable_cores(allowed_processors()) : options.threads),
-      isa_(options.precision == Precision::kBF16 ? allowing_bf16(best_isa()) : best_isa()),
+    : threads_(thread_count(options.threads)),
       optimize_{options.disabled_rules},
       pins_(options.pins),
       strict_(options.strict),
@@ -58,19 +51,14 @@ Planner::Planner(const Model& model, const SessionOptions& options)
       store_(
           open_cache(model, options, threads_, device_ ? device_->device().identity() : Digest())),
       weights_(store_.get()),
+      backends_(options, device_, store_.get()),
       race_(backends_, device_, threads_, store_.get()) {
-  require(threads_ >= 1 && threads_ <= kMaxThreads, "threads must be from 1 to {}, not {}",
-          kMaxThreads, threads_);
   require(options.tune_seconds >= 0, "the time for tuning cannot be {}", options.tune_seconds);
   try {
     require_matches(pins_, *model.graph);
   } catch (const Error&) {
     rethrow_within(model.name);
   }
-  if (device_) backends_.device = make_opencl_backend(device_, options, store_.get());
-  if (backend_ != BackendKind::kReference || !pins_.empty())
-    backends_.host.push_back(make_cpu_backend(isa_));
-  backends_.host.push_back(make_reference_backend());
 }
 
 CacheInfo Planner::cache_info() {
@@ -96,11 +84,8 @@ PlacedStage Planner::prepare_for(BackendKind backend, const StageRequest& reques
                                  std::span<const Constant::Ptr> contents) {
   std::vector<Type> types;
   for (const ConstView& input : request.inputs) types.push_back(input.type);
-  const Backend& preparer = backend == BackendKind::kOpenCl ? *backends_.device
-                            : backend == BackendKind::kCpu  ? *backends_.host.front()
-                                                            : *backends_.host.back();
-  PlacedStage stage{
-      prepare_stage(request.graph, types, contents, {optimize_, preparer}, store_.get())};
+  PlacedStage stage{prepare_stage(request.graph, types, contents,
+                                  {optimize_, backends_.of(backend)}, store_.get())};
   stage.placement = place(stage, backends_, backend, pins_, strict_);
   if (!strict_) absorb_islands(*stage.head, stage.placement);
 

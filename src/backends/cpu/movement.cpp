@@ -6,6 +6,7 @@
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/nest.h"
+#include "ops/strided.h"
 
 namespace twite::cpu {
 namespace {
@@ -77,13 +78,6 @@ class Copies {
   Tensor zero_;
   std::vector<Copy> copies_;
 };
-
-std::optional<StridedSource> strided_source(const Node& node) {
-  if (const auto* op = node.as<ops::Transpose>()) return op->source(node.operand(0).shape());
-  if (const auto* op = node.as<ops::Slice>()) return op->source(node.operand(0).shape());
-  if (const auto* op = node.as<ops::Broadcast>()) return op->source(node.operand(0).shape());
-  return std::nullopt;
-}
 
 // Each margin must be one copy from the inside, which a wider one than the input would not be.
 bool has_simple_margins(const ops::Pad& op, const Type& input) {

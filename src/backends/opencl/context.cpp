@@ -88,6 +88,16 @@ std::shared_ptr<Context> Context::shared(const Device& device) {
   return contexts[device.id] = std::move(context);
 }
 
+std::shared_ptr<Context> Context::of(cl_command_queue queue) {
+  const Driver& cl = driver();
+  if (!cl.problem.empty()) unsupported("there is no OpenCL driver: {}", cl.problem);
+  Device device(query<cl_device_id>(cl.clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE));
+  auto* const context = query<cl_context>(cl.clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+  opencl::check(cl.clRetainContext(context), "retain the queue's context");
+  return std::make_shared<Context>(std::move(device),
+                                   Handle<cl_context>(context, cl.clReleaseContext));
+}
+
 Context::Context(Device device, Handle<cl_context> context)
     : device_(std::move(device)), context_(std::move(context)) {}
 

@@ -42,6 +42,8 @@ class Context {
   // make one, and as long again to compile a program.
   static std::shared_ptr<Context> shared(const Device& device);
 
+  static std::shared_ptr<Context> of(cl_command_queue queue);  // The caller's, which it retains.
+
   Context(Device device, Handle<cl_context> context);
 
   const Device& device() const { return device_; }

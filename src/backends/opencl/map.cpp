@@ -1,19 +1,15 @@
 // Element-wise nodes that follow no other kernel, and copies through strides.
 #include "backends/opencl/expressions.h"
 #include "backends/opencl/tail.h"
+#include "ops/strided.h"
 #include "twite/ops/convert.h"
 
 namespace twite::opencl {
 namespace {
 
 std::optional<ops::StridedSource> source_of(const Node& node) {
-  if (node.operands().empty()) return {};
-  const Shape& shape = node.operand(0).shape();
-  if (const auto* op = node.as<ops::Transpose>()) return op->source(shape);
-  if (const auto* op = node.as<ops::Slice>()) return op->source(shape);
-  if (const auto* op = node.as<ops::Broadcast>()) return op->source(shape);
   if (node.as<ops::Bitcast>()) return ops::StridedSource{0, strides_of(node.result().shape())};
-  return {};
+  return strided_source(node);
 }
 
 bool covers(const Node& node) { return is_elementwise(node) || source_of(node); }

@@ -26,8 +26,21 @@ void require_driver() {
 
 }  // namespace
 
-Queue::Queue(std::shared_ptr<Context> context)
-    : context_(std::move(context)), queue_(make_queue(0)) {}
+Queue::Queue(std::shared_ptr<Context> context, cl_command_queue queue)
+    : context_(std::move(context)) {
+  if (queue == nullptr) {
+    queue_ = make_queue(0);
+    return;
+  }
+  const Driver& cl = driver();
+  const auto properties =
+      query<cl_command_queue_properties>(cl.clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
+  require(
+      (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0,
+      "the OpenCL queue runs commands out of order, but an operator's kernels need their order");
+  check(cl.clRetainCommandQueue(queue), "retain the queue");
+  queue_.reset(queue, cl.clReleaseCommandQueue);
+}
 
 Handle<cl_command_queue> Queue::make_queue(cl_command_queue_properties properties) const {
   cl_int status = CL_SUCCESS;

@@ -16,9 +16,11 @@ struct Grid {
 
 class Queue {
  public:
-  explicit Queue(std::shared_ptr<Context> context);
+  // Shares `queue`, which must keep its order, or else makes its own.
+  explicit Queue(std::shared_ptr<Context> context, cl_command_queue queue = nullptr);
 
   Context& context() const { return *context_; }
+  cl_command_queue handle() const { return queue_.get(); }
 
   // The host's memory must be left alone until wait() or abandon() has returned.
   void write(DeviceAddress to, const void* from, size_t bytes);

@@ -1,0 +1,31 @@
+#include "runtime/backends.h"
+
+#include "backends/cpu/backend.h"
+#include "backends/reference/backend.h"
+#include "base/cores.h"
+
+namespace twite {
+
+Backends::Backends(const SessionOptions& options, const std::shared_ptr<opencl::Context>& context,
+                   Store* store)
+    : isa(options.precision == Precision::kBF16 ? allowing_bf16(best_isa()) : best_isa()),
+      device(context ? make_opencl_backend(context, options, store) : nullptr) {
+  if (options.backend != BackendKind::kReference || !options.pins.empty()) {
+    host.push_back(make_cpu_backend(isa));
+  }
+  host.push_back(make_reference_backend());
+}
+
+const Backend& Backends::of(BackendKind kind) const {
+  if (kind == BackendKind::kOpenCl) return *device;
+  return kind == BackendKind::kCpu ? *host.front() : *host.back();
+}
+
+int thread_count(int requested) {
+  constexpr int kMaxThreads = 1024;
+  require(requested >= 0 && requested <= kMaxThreads, "threads must be from 1 to {}, not {}",
+          kMaxThreads, requested);
+  return requested == 0 ? usable_cores(allowed_processors()) : requested;
+}
+
+}  // namespace twite
