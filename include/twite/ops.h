@@ -11,6 +11,7 @@
 #include "twite/ops/gather.h"
 #include "twite/ops/matmul.h"
 #include "twite/ops/movement.h"
+#include "twite/ops/mul.h"
 #include "twite/ops/normalize.h"
 #include "twite/ops/pool.h"
 #include "twite/ops/random.h"

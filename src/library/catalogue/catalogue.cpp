@@ -9,6 +9,7 @@ std::span<const NamedOperator> named_operators() {
     using namespace catalogue;
     Catalogue all;
     add_arithmetic(all);
+    add_multiplication(all);
     std::sort(all.entries.begin(), all.entries.end(),
               [](const NamedOperator& a, const NamedOperator& b) { return a.name < b.name; });
     return std::move(all.entries);

@@ -89,6 +89,7 @@ class Catalogue {
 
 // The families.
 void add_arithmetic(Catalogue& catalogue);
+void add_multiplication(Catalogue& catalogue);
 
 }  // namespace catalogue
 }  // namespace twite
