@@ -24,7 +24,8 @@ std::shared_ptr<opencl::Context> open_device(const ContextOptions& options) {
 Context::Impl::Impl(const ContextOptions& options)
     : backend_(options.backend),
       device_(open_device(options)),
-      backends_({.backend = backend_, .precision = options.precision}, device_, nullptr),
+      backends_({.backend = backend_, .precision = options.precision}, device_, nullptr,
+                opencl::Tensors::kApart),
       pool_(device_ ? 1 : thread_count(options.threads)) {
   if (device_) queue_ = std::make_unique<opencl::Queue>(device_, options.queue);
 }

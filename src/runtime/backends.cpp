@@ -7,9 +7,9 @@
 namespace twite {
 
 Backends::Backends(const SessionOptions& options, const std::shared_ptr<opencl::Context>& context,
-                   Store* store)
+                   Store* store, opencl::Tensors tensors)
     : isa(options.precision == Precision::kBF16 ? allowing_bf16(best_isa()) : best_isa()),
-      device(context ? make_opencl_backend(context, options, store) : nullptr) {
+      device(context ? make_opencl_backend(context, options, store, tensors) : nullptr) {
   if (options.backend != BackendKind::kReference || !options.pins.empty()) {
     host.push_back(make_cpu_backend(isa));
   }

@@ -9,7 +9,7 @@ namespace twite {
 struct Backends {
   // `context` is the device's, if there is one. It keeps its programs and tuning in `store`.
   Backends(const SessionOptions& options, const std::shared_ptr<opencl::Context>& context,
-           Store* store);
+           Store* store, opencl::Tensors tensors = opencl::Tensors::kInArena);
 
   const Backend& of(BackendKind kind) const;  // Not kAuto.
 

@@ -16,8 +16,9 @@ constexpr int64_t kMaxElements = int64_t{1} << 30;
 
 class OpenClBackend final : public DeviceBackend {
  public:
-  OpenClBackend(std::shared_ptr<Context> context, const SessionOptions& options, Store* store)
-      : target_(std::move(context), store),
+  OpenClBackend(std::shared_ptr<Context> context, const SessionOptions& options, Store* store,
+                Tensors tensors)
+      : target_(std::move(context), store, tensors),
         precision_(options.precision),
         pins_(options.pins),
         tuner_(target_),
@@ -77,8 +78,9 @@ class OpenClBackend final : public DeviceBackend {
 }  // namespace opencl
 
 std::unique_ptr<DeviceBackend> make_opencl_backend(std::shared_ptr<opencl::Context> context,
-                                                   const SessionOptions& options, Store* store) {
-  return std::make_unique<opencl::OpenClBackend>(std::move(context), options, store);
+                                                   const SessionOptions& options, Store* store,
+                                                   opencl::Tensors tensors) {
+  return std::make_unique<opencl::OpenClBackend>(std::move(context), options, store, tensors);
 }
 
 }  // namespace twite

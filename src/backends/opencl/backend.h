@@ -19,7 +19,8 @@ class DeviceBackend : public Backend {
 };
 
 // Programs and tuning are kept in `store`, if there is one.
-std::unique_ptr<DeviceBackend> make_opencl_backend(std::shared_ptr<opencl::Context> context,
-                                                   const SessionOptions& options, Store* store);
+std::unique_ptr<DeviceBackend> make_opencl_backend(
+    std::shared_ptr<opencl::Context> context, const SessionOptions& options, Store* store,
+    opencl::Tensors tensors = opencl::Tensors::kInArena);
 
 }  // namespace twite

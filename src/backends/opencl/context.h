@@ -12,6 +12,9 @@ namespace twite::opencl {
 
 class Context;
 
+// Where the inputs and outputs of steps lie: all in one buffer, or each perhaps in its own.
+enum class Tensors : uint8_t { kInArena, kApart };
+
 // The source of one kernel, and what the driver makes of it. Any thread may call it.
 class Program {
  public:

@@ -107,13 +107,16 @@ Kernel& Kernel::tensor(std::string_view name, std::string_view qualifier, const 
   declare("const ulong", formatted("{}_OFFSET", name));
   unpacking_ += formatted(" const ulong {}_OFFSET = upsample(words_.at[{}], words_.at[{}]);", name,
                           word + 1, word);
-  return pointer(formatted("{} uchar*", qualifier), formatted("{}_BUFFER", name),
-                 operand.weights.get(), {operand, word});
+  const BufferId buffer = operand.tensors == Tensors::kApart
+                              ? BufferId(nullptr, operand.place, operand.index + 1)
+                              : BufferId(operand.weights.get(), {}, 0);
+  return pointer(formatted("{} uchar*", qualifier), formatted("{}_BUFFER", name), buffer,
+                 {operand, word});
 }
 
 Kernel& Kernel::fault(std::string_view name, std::string message) {
   define(formatted("{}()", name), formatted("atomic_cmpxchg({}_WORD, 0, {}_CODE)", name, name));
-  pointer("volatile __global int*", formatted("{}_WORD", name), nullptr,
+  pointer("volatile __global int*", formatted("{}_WORD", name), {},
           {std::make_shared<const std::string>(std::move(message)), words_.size()});
   return number("int", formatted("{}_CODE", name), 0);
 }
@@ -134,11 +137,11 @@ Kernel& Kernel::number(std::string_view type, std::string_view name, uint32_t bi
   return *this;
 }
 
-Kernel& Kernel::pointer(std::string_view type, std::string_view name, const void* source,
+Kernel& Kernel::pointer(std::string_view type, std::string_view name, const BufferId& buffer,
                         Pointer pointer) {
-  const std::pair buffer(std::string(type), source);
-  pointer.argument = std::find(buffers_.begin(), buffers_.end(), buffer) - buffers_.begin();
-  if (pointer.argument == buffers_.size()) buffers_.push_back(buffer);
+  const std::pair argument(std::string(type), buffer);
+  pointer.argument = std::find(buffers_.begin(), buffers_.end(), argument) - buffers_.begin();
+  if (pointer.argument == buffers_.size()) buffers_.push_back(argument);
   declare(type, name);
   unpacking_ += formatted(" {} const {} = buffer{}_;", type, name, pointer.argument);
   pointers_.push_back(std::move(pointer));

@@ -7,6 +7,7 @@
 
 #include <memory>
 #include <string>
+#include <tuple>
 #include <variant>
 #include <vector>
 
@@ -23,8 +24,9 @@ struct Operand {
   Place place = Place::kInput;
   size_t index = 0;  // Among the step's inputs or outputs, or an offset in its place.
   std::shared_ptr<const WeightBlock> weights;
+  Tensors tensors = Tensors::kInArena;
 
-  Operand as(DType other) const { return {other, place, index, weights}; }
+  Operand as(DType other) const { return {other, place, index, weights, tensors}; }
 };
 
 struct Extent {
@@ -82,8 +84,10 @@ class Kernel {
   std::string source() const;
 
  private:
+  using BufferId = std::tuple<const WeightBlock*, Operand::Place, size_t>;  // Empty for the arena.
+
   Kernel& number(std::string_view type, std::string_view name, uint32_t bits);
-  Kernel& pointer(std::string_view type, std::string_view name, const void* source,
+  Kernel& pointer(std::string_view type, std::string_view name, const BufferId& buffer,
                   Pointer pointer);
   void declare(std::string_view type, std::string_view name);
   Kernel& tensor(std::string_view name, std::string_view qualifier, const Operand& operand);
@@ -94,7 +98,7 @@ class Kernel {
   std::string declarations_;  // Of every name, as a function's parameters.
   std::string names_;
   std::string unpacking_;  // Statements that give the arguments their names.
-  std::vector<std::pair<std::string, const void*>> buffers_;  // Types, and what tells them apart.
+  std::vector<std::pair<std::string, BufferId>> buffers_;  // With their types.
   std::vector<Pointer> pointers_;
   std::vector<uint32_t> words_;
   Grid grid_{};

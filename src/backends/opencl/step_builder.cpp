@@ -30,11 +30,11 @@ Operand StepBuilder::input(Value value) {
   const auto index =
       static_cast<size_t>(std::find(inputs.begin(), inputs.end(), value) - inputs.begin());
   if (index == inputs.size()) inputs.push_back(value);
-  return {value.dtype(), Operand::Place::kInput, index};
+  return {value.dtype(), Operand::Place::kInput, index, {}, target_.tensors()};
 }
 
 Operand StepBuilder::output(size_t index) const {
-  return {step_.outputs.at(index).dtype(), Operand::Place::kOutput, index};
+  return {step_.outputs.at(index).dtype(), Operand::Place::kOutput, index, {}, target_.tensors()};
 }
 
 Operand StepBuilder::temporary(DType dtype, int64_t count) {

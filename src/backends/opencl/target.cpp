@@ -43,8 +43,8 @@ std::map<const Program*, std::exception_ptr> build_all(Binaries& programs, const
 
 }  // namespace
 
-Target::Target(std::shared_ptr<Context> context, Store* store)
-    : context_(std::move(context)), device_(context_->device()), store_(store) {
+Target::Target(std::shared_ptr<Context> context, Store* store, Tensors tensors)
+    : context_(std::move(context)), device_(context_->device()), store_(store), tensors_(tensors) {
   features_ = probe_features(*this);
 }
 

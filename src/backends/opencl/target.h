@@ -12,12 +12,13 @@ namespace twite::opencl {
 class Target {
  public:
   // Programs are looked for in `store`, if there is one, and those that it lacks are added.
-  Target(std::shared_ptr<Context> context, Store* store);
+  Target(std::shared_ptr<Context> context, Store* store, Tensors tensors = Tensors::kInArena);
 
   const std::shared_ptr<Context>& context() const { return context_; }
   const Device& device() const { return device_; }
   const Features& features() const { return features_; }
   Store* store() const { return store_; }
+  Tensors tensors() const { return tensors_; }
 
   // The weights for `key`, while some plan holds their block. `make` gives them otherwise.
   Operand weights(DType dtype, const Digest& key, size_t bytes,
@@ -43,6 +44,7 @@ class Target {
   std::shared_ptr<Context> context_;
   Device device_;
   Store* store_;
+  Tensors tensors_;
   std::unordered_map<Digest, Place, Digest::Hash> weights_;
   std::weak_ptr<WeightBlock> open_block_;
   std::vector<std::weak_ptr<Launch>> unbuilt_;
