@@ -40,4 +40,20 @@ struct StridedStore {
 // Where a transpose, slice, broadcast or strided load finds its elements in its operand.
 std::optional<ops::StridedSource> strided_source(const Node& node);
 
+// The strides that give the same elements the shape `to`, if there are any. Neither is empty.
+std::optional<Dims> reshaped_strides(const Shape& from, const Dims& strides, const Shape& to);
+
+struct StridedTensor {
+  Value memory;
+  ops::StridedSource at;
+};
+
+// Where a step can read `value`, broadcast to `shape`. A strided load, and any view of one, is read
+// in the caller's memory; other values are their own dense memory.
+StridedTensor where_is(Value value, const Shape& shape);
+inline StridedTensor where_is(Value value) { return where_is(value, value.shape()); }
+
+// The same for what a transpose, slice, broadcast, strided load or strided store copies.
+std::optional<StridedTensor> copied_by(const Node& node);
+
 }  // namespace twite

@@ -1,17 +1,18 @@
 // Comparisons, choices by a mask, and the integer arithmetic that makes masks and indices.
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <functional>
 
 #include "backends/cpu/elementwise.h"
-#include "backends/cpu/nest.h"
-#include "backends/cpu/operators.h"
+#include "backends/cpu/strided.h"
 #include "twite/ops/binary.h"
 
 namespace twite::cpu {
 namespace {
 
 constexpr ptrdiff_t kBlock = 16;
+constexpr int64_t kCost = 8;
 
 // A block of a row that is dense, or else one element repeated.
 template <class T>
@@ -60,42 +61,28 @@ void one_by_one(const Box& box, const Function& function) {
   }
 }
 
-// Calls kernel(box, args) over the result, the first operand and operand `second`.
-template <class Body>
-auto broadcast_pass(const Node& node, int second, Body kernel) {
-  const Shape& shape = node.result().shape();
-  const auto stride = [&](Value x, int axis) {
-    return static_cast<ptrdiff_t>(broadcast_strides(x.shape(), shape)[axis] * size_of(x.dtype()));
-  };
-  std::vector<Loop> loops;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    loops.push_back({static_cast<ptrdiff_t>(shape[axis]), stride(node.result(), axis),
-                     stride(node.operand(0), axis), stride(node.operand(second), axis)});
-  }
-  return [=, nest = Nest(merged(loops), 8 * shape.product())](const KernelArgs& args) {
-    nest.run(args.pool,
-             {args.output<std::byte>(), args.input<std::byte>(0), args.input<std::byte>(second)},
-             [&](const Box& box) { kernel(box, args); });
-  };
-}
+// Threads cannot throw, so a kernel that divides by zero says so.
+using Fault = std::atomic<bool>;
+using Kernel = void (*)(const Box&, Fault&);
 
-template <class Body>
-Step broadcast_step(const Node& node, std::string name, int second, Body kernel) {
-  return {std::move(name),
-          {&node},
-          node.operands(),
-          node.results(),
-          broadcast_pass(node, second, kernel)};
+Step pair_step(const Node& node, const Lowering& lowering, Isa isa, std::string name, Kernel kernel,
+               Columns columns) {
+  Step step{std::move(name), {&node}, {}, node.results()};
+  const StridedLoops loops(step, lowering, isa, node.operands(), kCost, columns);
+  step.run = [=](const KernelArgs& args) {
+    Fault fault = false;
+    loops.run(args, [&](const Box& box) { kernel(box, fault); });
+    require(!fault, "an integer was divided by zero");
+  };
+  return step;
 }
-
-using Kernel = void (*)(const Box&, const KernelArgs&);
 
 bool is_index(Value x) {
   return !x.element().is_quantized() && (x.dtype() == DType::kI32 || x.dtype() == DType::kI64);
 }
 
 template <class T, template <class> class Relation>
-void compare(const Box& box, const KernelArgs& /*args*/) {
+void compare(const Box& box, Fault& /*fault*/) {
   if constexpr (std::is_same_v<T, float>) {
     combine<uint8_t, T, T>(box, Relation<T>());
   } else {
@@ -114,27 +101,30 @@ bool accepts_compare(const Node& node) {
          (node.operand(0).dtype() == DType::kF32 || is_index(node.operand(0)));
 }
 
-Step configure_compare(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
+Step configure_compare(const Node& node, Lowering& lowering, Isa isa) {
   const DType dtype = node.operand(0).dtype();
   const auto& by_relation = dtype == DType::kF32   ? kComparisons<float>
                             : dtype == DType::kI32 ? kComparisons<int32_t>
                                                    : kComparisons<int64_t>;
   const auto relation = static_cast<size_t>(node.as<ops::Compare>()->relation);
-  return broadcast_step(node, "compare", 1, by_relation.at(relation));
+  return pair_step(node, lowering, isa, "compare", by_relation.at(relation),
+                   dtype == DType::kF32 ? Columns::kDenseOrRepeated : Columns::kAny);
 }
 
 // T is unsigned, so that it wraps.
 template <class T, template <class> class Function>
-void calculate(const Box& box, const KernelArgs& /*args*/) {
+void calculate(const Box& box, Fault& /*fault*/) {
   one_by_one<T, T, T>(box, [](T& y, T a, T b) { y = Function<T>()(a, b); });
 }
 
 template <class T, ops::Binary::Function kFunction>
-void calculate_signed(const Box& box, const KernelArgs& /*args*/) {
+void calculate_signed(const Box& box, Fault& fault) {
   using enum ops::Binary::Function;
-  one_by_one<T, T, T>(box, [](T& y, T a, T b) {
+  one_by_one<T, T, T>(box, [&](T& y, T a, T b) {
     if constexpr (kFunction == kMin || kFunction == kMax) {
       y = kFunction == kMin ? std::min(a, b) : std::max(a, b);
+    } else if (b == 0) {
+      fault.store(true, std::memory_order_relaxed);
     } else {
       // Dividing the lowest number by -1 would trap.
       const T quotient = b == -1 ? static_cast<T>(-static_cast<uint64_t>(a)) : a / b;
@@ -183,45 +173,33 @@ Kernel integer_kernel(const Node& node) {
 
 bool accepts_integers(const Node& node) { return integer_kernel(node) != nullptr; }
 
-Step configure_integers(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
-  using enum ops::Binary::Function;
-  Step step = broadcast_step(node, "integer arithmetic", 1, integer_kernel(node));
-  const auto function = node.as<ops::Binary>()->function;
-  if (function != kDiv && function != kFloorDiv && function != kMod && function != kFloorMod)
-    return step;
-  // Threads cannot throw, so the divisors are checked first.
-  step.run = [divide = std::move(step.run), count = node.operand(1).type().elements(),
-              is_wide = node.operand(1).dtype() == DType::kI64](const KernelArgs& args) {
-    const auto zeros = [&](const auto* b) { return std::count(b, b + count, 0); };
-    require((is_wide ? zeros(args.input<int64_t>(1)) : zeros(args.input<int32_t>(1))) == 0,
-            "an integer was divided by zero");
-    divide(args);
-  };
-  return step;
+Step configure_integers(const Node& node, Lowering& lowering, Isa isa) {
+  return pair_step(node, lowering, isa, "integer arithmetic", integer_kernel(node), Columns::kAny);
 }
 
-// The true branch is written everywhere, and the false one over it.
+// Each branch is written only where it is chosen, since the other may be in the result's place.
 template <class T, bool kBranch>
-void take(const Box& box, const KernelArgs& /*args*/) {
+void take(const Box& box) {
   one_by_one<T, uint8_t, T>(box, [](T& y, uint8_t condition, T x) {
     const T mask = -static_cast<T>((condition != 0) == kBranch);
-    y = kBranch ? x : (x & mask) | (y & ~mask);
+    y = (x & mask) | (y & ~mask);
   });
 }
 
 bool is_single(Value x) { return x.type().elements() == 1; }
 
 template <class T>
-Step select_step(const Node& node) {
-  return {"select",
-          {&node},
-          node.operands(),
-          node.results(),
-          [first = broadcast_pass(node, 1, Kernel{take<T, true>}),
-           second = broadcast_pass(node, 2, Kernel{take<T, false>})](const KernelArgs& args) {
-            first(args);
-            second(args);
-          }};
+Step select_step(const Node& node, const Lowering& lowering, Isa isa) {
+  Step step{"select", {&node}, {}, node.results()};
+  const auto pass = [&](int branch) {
+    return StridedLoops(step, lowering, isa, {node.operand(0), node.operand(branch)}, kCost,
+                        Columns::kAny);
+  };
+  step.run = [first = pass(1), second = pass(2)](const KernelArgs& args) {
+    first.run(args, [](const Box& box) { take<T, true>(box); });
+    second.run(args, [](const Box& box) { take<T, false>(box); });
+  };
+  return step;
 }
 
 bool accepts_select(const Node& node) {
@@ -229,19 +207,24 @@ bool accepts_select(const Node& node) {
   return (size == 4 || size == 8) && node.result().dtype() != DType::kC64;
 }
 
-Step configure_select(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
-  if (size_of(node.result().dtype()) == 8) return select_step<uint64_t>(node);
+Step configure_select(const Node& node, Lowering& lowering, Isa isa) {
+  if (size_of(node.result().dtype()) == 8) return select_step<uint64_t>(node, lowering, isa);
   if (!is_single(node.operand(1)) && !is_single(node.operand(2)))
-    return select_step<uint32_t>(node);
+    return select_step<uint32_t>(node, lowering, isa);
   const bool fills_true = is_single(node.operand(1));
-  return broadcast_step(
-      node, "masked fill", fills_true ? 2 : 1, [=](const Box& box, const KernelArgs& args) {
-        const uint32_t fill = *args.input<uint32_t>(fills_true ? 1 : 2);
-        const uint32_t flip = fills_true ? 0 : ~0U;
-        combine<uint32_t, uint8_t, uint32_t>(box, [=](uint8_t condition, uint32_t x) {
-          return x ^ ((x ^ fill) & ((condition != 0 ? ~0U : 0) ^ flip));
-        });
+  const StridedTensor single = where_is(node.operand(fills_true ? 1 : 2));
+  Step step{"masked fill", {&node}, {single.memory}, node.results()};
+  const StridedLoops loops(step, lowering, isa, {node.operand(0), node.operand(fills_true ? 2 : 1)},
+                           kCost, Columns::kDenseOrRepeated);
+  step.run = [=, offset = single.at.offset](const KernelArgs& args) {
+    const uint32_t fill = args.input<uint32_t>(0)[offset], flip = fills_true ? 0 : ~0U;
+    loops.run(args, [=](const Box& box) {
+      combine<uint32_t, uint8_t, uint32_t>(box, [=](uint8_t condition, uint32_t x) {
+        return x ^ ((x ^ fill) & ((condition != 0 ? ~0U : 0) ^ flip));
       });
+    });
+  };
+  return step;
 }
 
 }  // namespace

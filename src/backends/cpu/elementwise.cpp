@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "backends/cpu/epilogue.h"
-#include "backends/cpu/nest.h"
+#include "backends/cpu/strided.h"
 #include "ops/quantized.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/convert.h"
@@ -19,19 +19,21 @@ namespace {
 constexpr int64_t kCacheLine = kAlignment;
 
 // `cost` is the work of one element, as parallel_ranges counts it.
-Step map_step(const Node& node, std::string name, MapKernel kernel, MapParameters parameters,
-              int64_t cost, Tensor table = {}) {
-  const int64_t from = size_of(node.operand(0).dtype()), to = size_of(node.result().dtype());
-  Step step = step_of(node, std::move(name));
-  if (from == to) step.in_place = {0};
+Step map_step(const Node& node, const Lowering& lowering, Isa isa, std::string name,
+              MapKernel kernel, MapParameters parameters, int64_t cost, Tensor table = {}) {
+  Step step{std::move(name), {&node}, {}, node.results()};
+  const StridedLoops loops(step, lowering, isa, {node.operand(0)}, cost, Columns::kDense);
+  if (size_of(node.operand(0).dtype()) == size_of(node.result().dtype())) step.in_place = {0};
   parameters.table = static_cast<const uint8_t*>(table.data);
-  step.run = [=, owner = std::move(table),
-              count = node.result().type().elements()](const KernelArgs& args) {
-    parallel_ranges(args.pool, count, kCacheLine, count * cost,
-                    [&](int64_t first, int64_t last, int /*thread*/) {
-                      kernel(parameters, args.input<std::byte>(0) + first * from,
-                             args.output<std::byte>() + first * to, last - first);
-                    });
+  step.run = [=, owner = std::move(table)](const KernelArgs& args) {
+    loops.run(args, [&](const Box& box) {
+      for (ptrdiff_t p = 0; p < box.planes.count; ++p) {
+        for (ptrdiff_t r = 0; r < box.rows.count; ++r) {
+          const Box row = advanced(advanced(box, box.planes, p), box.rows, r);
+          kernel(parameters, row.a, row.to, row.columns.count);
+        }
+      }
+    });
   };
   return step;
 }
@@ -76,10 +78,10 @@ bool accepts_unary(const Node& node) {
          unary_kernel(op->function, Isa::kScalar);
 }
 
-Step configure_unary(const Node& node, Lowering& /*lowering*/, Isa isa) {
+Step configure_unary(const Node& node, Lowering& lowering, Isa isa) {
   const auto& op = *node.as<ops::Unary>();
-  return map_step(node, formatted("{} f32", to_string(op.function)), unary_kernel(op.function, isa),
-                  {op.alpha, op.beta}, 8);
+  return map_step(node, lowering, isa, formatted("{} f32", to_string(op.function)),
+                  unary_kernel(op.function, isa), {op.alpha, op.beta}, 8);
 }
 
 bool accepts_lookup(const Node& node) {
@@ -90,8 +92,8 @@ bool accepts_lookup(const Node& node) {
          is_byte(node.operand(0).dtype()) && is_byte(node.result().dtype());
 }
 
-Step configure_lookup(const Node& node, Lowering& /*lowering*/, Isa isa) {
-  return map_step(node, "lookup", kernels<ConvertKernels>(isa).lookup, {}, 4,
+Step configure_lookup(const Node& node, Lowering& lowering, Isa isa) {
+  return map_step(node, lowering, isa, "lookup", kernels<ConvertKernels>(isa).lookup, {}, 4,
                   *tabulate(node, node.operand(0)));
 }
 
@@ -101,19 +103,19 @@ bool accepts_quantization(const Node& node) {
          (node.operand(0).dtype() == DType::kF32 || is_quantized_byte(node.operand(0)));
 }
 
-Step configure_quantization(const Node& node, Lowering& /*lowering*/, Isa isa) {
+Step configure_quantization(const Node& node, Lowering& lowering, Isa isa) {
   const auto& k = kernels<ConvertKernels>(isa);
   const Element &from = node.operand(0).element(), &to = node.result().element();
   if (to.dtype() == DType::kF32) {
-    return map_step(node, "dequantize", k.dequantize, {.input = byte_operand(from, from.scale())},
-                    4);
+    return map_step(node, lowering, isa, "dequantize", k.dequantize,
+                    {.input = byte_operand(from, from.scale())}, 4);
   }
   if (from.dtype() == DType::kF32) {
-    return map_step(node, "quantize", k.quantize, {.alpha = to.scale(), .output = byte_range(to)},
-                    8);
+    return map_step(node, lowering, isa, "quantize", k.quantize,
+                    {.alpha = to.scale(), .output = byte_range(to)}, 8);
   }
   return map_step(
-      node, "requantize", k.requantize,
+      node, lowering, isa, "requantize", k.requantize,
       {.input = byte_operand(from, rescale_multiplier(from, to)), .output = byte_range(to)}, 2);
 }
 
@@ -189,8 +191,8 @@ MapKernel cast_kernel(const Node& node) {
 
 bool accepts_cast(const Node& node) { return node.as<ops::Cast>() && cast_kernel(node); }
 
-Step configure_cast(const Node& node, Lowering& /*lowering*/, Isa /*isa*/) {
-  return map_step(node, "cast", cast_kernel(node), {}, 8);
+Step configure_cast(const Node& node, Lowering& lowering, Isa isa) {
+  return map_step(node, lowering, isa, "cast", cast_kernel(node), {}, 8);
 }
 
 BinaryKernel binary_kernel(const Node& node, Isa isa) {
@@ -259,7 +261,7 @@ void run_with_long_rows(BinaryKernel kernel, const BinaryParameters& parameters,
   }
 }
 
-Step configure_binary(const Node& node, Lowering& /*lowering*/, Isa isa) {
+Step configure_binary(const Node& node, Lowering& lowering, Isa isa) {
   const auto& op = *node.as<ops::Binary>();
   const Type &a = node.operand(0).type(), &b = node.operand(1).type(), &y = node.result().type();
   BinaryParameters parameters{float_range(op.clamp)};
@@ -269,25 +271,16 @@ Step configure_binary(const Node& node, Lowering& /*lowering*/, Isa isa) {
     parameters.product_multiplier = product_multiplier(a.element, b.element, 0, y.element);
     parameters.byte_range = byte_range(y.element, op.clamp);
   }
-  const ptrdiff_t size = size_of(y.dtype());
-  const Dims to = strides_of(y.shape), from_a = broadcast_strides(a.shape, y.shape),
-             from_b = broadcast_strides(b.shape, y.shape);
-  std::vector<Loop> loops;
-  for (int axis = 0; axis < y.rank(); ++axis) {
-    loops.push_back({y.shape[axis], to[axis] * size, from_a[axis] * size, from_b[axis] * size});
-  }
-
-  Step step = step_of(
-      node, formatted("{} {}", to_string(op.function), is_byte(y.dtype()) ? "bytes" : "f32"));
-  step.inputs = node.operands();
+  Step step{formatted("{} {}", to_string(op.function), is_byte(y.dtype()) ? "bytes" : "f32"),
+            {&node},
+            {},
+            node.results()};
+  const StridedLoops loops(step, lowering, isa, node.operands(), 4, Columns::kDenseOrRepeated);
   for (const int index : {0, 1}) {
     if (node.operand(index).type().elements() == y.elements()) step.in_place.push_back(index);
   }
-  step.run = [parameters, kernel = binary_kernel(node, isa),
-              nest = Nest(merged(loops), 4 * y.elements())](const KernelArgs& args) {
-    nest.run(args.pool,
-             {args.output<std::byte>(), args.input<std::byte>(0), args.input<std::byte>(1)},
-             [&](const Box& box) { run_with_long_rows(kernel, parameters, box); });
+  step.run = [parameters, loops, kernel = binary_kernel(node, isa)](const KernelArgs& args) {
+    loops.run(args, [&](const Box& box) { run_with_long_rows(kernel, parameters, box); });
   };
   return step;
 }

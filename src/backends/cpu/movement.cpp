@@ -4,9 +4,7 @@
 #include <bit>
 
 #include "backends/cpu/elementwise.h"
-#include "backends/cpu/kernels/copy.h"
-#include "backends/cpu/nest.h"
-#include "ops/strided.h"
+#include "backends/cpu/strided.h"
 
 namespace twite::cpu {
 namespace {
@@ -18,23 +16,23 @@ class Copies {
   // What a copy may read besides the step's inputs.
   static constexpr int kOutput = -1, kZero = -2;
 
-  Copies(const Type& output, Isa isa)
-      : kernels_(&kernels<CopyKernels>(isa)),
-        strides_(strides_of(output.shape)),
-        size_(size_of(output.dtype())) {}
+  Copies(DType dtype, StridedSource target, Isa isa)
+      : kernels_(&kernels<CopyKernels>(isa)), target_(std::move(target)), size_(size_of(dtype)) {}
 
+  const StridedSource& target() const { return target_; }
   void set_zero(const Element& element) { zero_ = Tensor::zeros({element, {}}); }
 
   // Fills the block of `shape` that starts at index `corner` of the output.
   void add(const Dims& corner, const Shape& shape, int source, const StridedSource& from) {
     if (shape.contains(0)) return;
     std::vector<Loop> loops;
-    int64_t offset = 0;
+    int64_t offset = target_.offset;
     for (int axis = 0; axis < shape.size(); ++axis) {
-      loops.push_back({shape[axis], strides_[axis] * size_, from.strides[axis] * size_});
-      offset += corner[axis] * strides_[axis];
+      loops.push_back({shape[axis], target_.strides[axis] * size_, from.strides[axis] * size_});
+      offset += corner[axis] * target_.strides[axis];
     }
-    loops = merged(loops);
+    Loop origin{1, offset * size_, from.offset * size_};
+    loops = in_written_order(std::move(loops), origin);
     // A dense run of up to eight bytes moves as one element.
     int64_t size = size_;
     if (!loops.empty() && loops.back().to == size && loops.back().a == size) {
@@ -44,12 +42,9 @@ class Copies {
         loops.pop_back();
       }
     }
-    // A transposition wants the loop that reads densely next to the one that writes densely.
-    const auto dense =
-        std::find_if(loops.begin(), loops.end(), [&](const Loop& loop) { return loop.a == size; });
-    if (loops.end() - dense > 2) std::rotate(dense, dense + 1, loops.end() - 1);
+    bring_inward(loops, &Loop::a, size);
     copies_.push_back({kernels_->by_size[std::countr_zero(static_cast<uint64_t>(size))], source,
-                       from.offset * size_, offset * size_, Nest(loops, shape.product() * size_)});
+                       origin.a, origin.to, Nest(loops, shape.product() * size_)});
   }
 
   void operator()(const KernelArgs& args) const {
@@ -73,7 +68,7 @@ class Copies {
   };
 
   const CopyKernels* kernels_;
-  Dims strides_;
+  StridedSource target_;
   int64_t size_;
   Tensor zero_;
   std::vector<Copy> copies_;
@@ -91,13 +86,13 @@ bool has_simple_margins(const ops::Pad& op, const Type& input) {
 }
 
 // Grows the filled block by its two margins along each axis, from the last to the first.
-void add_padding(const Node& node, Copies& copies) {
+void add_padding(const Node& node, const StridedSource& inside, Copies& copies) {
   using enum ops::Pad::Mode;
   const auto& op = *node.as<ops::Pad>();
-  const Dims strides = strides_of(node.result().shape()), none = Dims::filled(strides.size(), 0);
+  const Dims strides = copies.target().strides, none = Dims::filled(strides.size(), 0);
   Dims corner = op.before;
   Shape shape = node.operand(0).shape();
-  copies.add(corner, shape, 0, {0, strides_of(shape)});
+  copies.add(corner, shape, 0, inside);
   if (op.mode == kConstant) copies.set_zero(node.result().element());
 
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
@@ -106,7 +101,7 @@ void add_padding(const Node& node, Copies& copies) {
       const Dims at = corner.with(axis, start), block = shape.with(axis, size);
       if (op.mode == kConstant)
         return copies.add(at, block, node.operand(1) ? 1 : Copies::kZero, {0, none});
-      int64_t offset = 0;
+      int64_t offset = copies.target().offset;
       for (int i = 0; i < shape.size(); ++i)
         offset += (i == axis ? source : corner[i]) * strides[i];
       copies.add(at, block, Copies::kOutput, {offset, strides.with(axis, step * strides[axis])});
@@ -150,7 +145,7 @@ std::optional<Step> deal_from_parts(const Node& node, Isa isa) {
 
   const std::vector<Value>& parts = whole.producer()->operands();
   const int64_t rows = whole.shape().slice(0, concat->axis).product();
-  Copies copies({output.dtype(), {rows, output.elements() / rows}}, isa);
+  Copies copies(output.dtype(), {0, {output.elements() / rows, 1}}, isa);
   Dims corner = {0, 0};
   for (int index = 0; const Value part : parts) {
     const int64_t row = part.type().elements() / rows;
@@ -164,25 +159,32 @@ std::optional<Step> deal_from_parts(const Node& node, Isa isa) {
 bool accepts(const Node& node) {
   if (const auto* pad = node.as<ops::Pad>())
     return has_simple_margins(*pad, node.operand(0).type());
-  return node.as<ops::Concat>() || strided_source(node);
+  return node.as<ops::Concat>() || copied_by(node);
 }
 
-Step configure(const Node& node, Lowering& /*lowering*/, Isa isa) {
+Step configure(const Node& node, Lowering& lowering, Isa isa) {
   if (std::optional<Step> step = deal_from_parts(node, isa)) return std::move(*step);
-  const Type& output = node.result().type();
-  Copies copies(output, isa);
-  Dims corner = Dims::filled(output.rank(), 0);
-  if (const auto source = strided_source(node)) {
-    copies.add(corner, output.shape, 0, *source);
+  Step step{"strided copy", {&node}, node.operands(), node.results()};
+  const Shape& shape = (node.as<ops::StridedStore>() ? node.operand(0) : node.result()).shape();
+  Copies copies(node.result().dtype(), absorb_store(step, lowering), isa);
+  const auto read = [&](int index, const StridedTensor& tensor) {
+    step.inputs[index] = tensor.memory;
+    return tensor.at;
+  };
+  Dims corner = Dims::filled(shape.size(), 0);
+  if (const std::optional<StridedTensor> source = copied_by(node)) {
+    copies.add(corner, shape, 0, read(0, *source));
   } else if (const auto* concat = node.as<ops::Concat>()) {
     for (int index = 0; const Value part : node.operands()) {
-      copies.add(corner, part.shape(), index++, {0, strides_of(part.shape())});
+      copies.add(corner, part.shape(), index, read(index, where_is(part)));
       corner[concat->axis] += part.shape()[concat->axis];
+      ++index;
     }
   } else {
-    add_padding(node, copies);
+    add_padding(node, read(0, where_is(node.operand(0))), copies);
   }
-  return {"strided copy", {&node}, node.operands(), node.results(), std::move(copies)};
+  step.run = std::move(copies);
+  return step;
 }
 
 }  // namespace

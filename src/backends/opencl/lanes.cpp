@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/strided.h"
+
 namespace twite::opencl {
 namespace {
 
@@ -99,20 +101,24 @@ std::string LaneCode::position(const std::vector<StridedAxis>& axes, int64_t off
   return sum;
 }
 
+// Whether the lanes always adjoin in memory, from a multiple of their number.
+bool LaneCode::is_aligned_run(const std::vector<StridedAxis>& axes, int64_t offset) const {
+  const auto is_aligned = [&](const StridedAxis& axis) { return axis.stride % lanes_ == 0; };
+  return axes[0].size % lanes_ == 0 && axes[0].stride == 1 && offset % lanes_ == 0 &&
+         std::all_of(axes.begin() + 1, axes.end(), is_aligned);
+}
+
 std::string LaneCode::load(const Operand& operand, const Shape& shape,
                            const ops::StridedSource& source) {
   const std::vector<StridedAxis> axes = merged_axes(shape, source);
   const std::string name = new_name();
   kernel_.read(name, operand);
-  const bool in_one_run = axes[0].size % lanes_ == 0;
-  if (in_one_run && axes[0].stride == 0) {
+  if (axes[0].size % lanes_ == 0 && axes[0].stride == 0) {
     loads_ += formatted("const {}_T {}_ = LOAD({}, {}); ", name, name, name,
                         position(axes, source.offset, "0"));
     return name + "_";
   }
-  const auto is_aligned = [&](const StridedAxis& axis) { return axis.stride % lanes_ == 0; };
-  if (in_one_run && axes[0].stride == 1 && source.offset % lanes_ == 0 &&
-      std::all_of(axes.begin() + 1, axes.end(), is_aligned)) {
+  if (is_aligned_run(axes, source.offset)) {
     loads_ += formatted("{}_T {}_[{}]; ", name, name, lanes_);
     loads_ += accesses("LOAD_LANES", name, operand.dtype, lanes_,
                        position(axes, source.offset, "0"), name + "_");
@@ -127,7 +133,8 @@ std::string LaneCode::load(Value value, const Shape& shape) {
       value.dtype() != DType::kF64) {
     return real(static_cast<float>(to_reals(value.constant()->load())[0]));
   }
-  return load(step_.input(value), shape, {0, broadcast_strides(value.shape(), shape)});
+  const StridedTensor tensor = where_is(value, shape);
+  return load(step_.input(tensor.memory), shape, tensor.at);
 }
 
 std::string LaneCode::look_up(const Operand& table, std::string_view index) {
@@ -142,7 +149,7 @@ std::string LaneCode::assign(DType dtype, std::string_view expression) {
   return name;
 }
 
-void LaneCode::finish(std::string_view result, const Operand& output) {
+void LaneCode::finish(std::string_view result, const Operand& output, const Node* store) {
   const std::string name = new_name();
   kernel_.include("functions").write(name, output);
   std::string text =
@@ -151,7 +158,17 @@ void LaneCode::finish(std::string_view result, const Operand& output) {
   text += formatted("{}{}_T results_[{}]; UNROLL for (int k_ = 0; k_ < {}; ++k_) ", loads_, name,
                     lanes_, lanes_);
   text += "{ " + body_ + formatted("results_[k_] = {}; ", result) + "} ";
-  text += accesses("STORE_LANES", name, output.dtype, lanes_, "index_", "results_");
+  if (store == nullptr) {
+    text += accesses("STORE_LANES", name, output.dtype, lanes_, "index_", "results_");
+  } else {
+    const ops::StridedSource& target = store->as<ops::StridedStore>()->target;
+    const std::vector<StridedAxis> axes = merged_axes(store->operand(0).shape(), target);
+    text += is_aligned_run(axes, target.offset)
+                ? accesses("STORE_LANES", name, output.dtype, lanes_,
+                           position(axes, target.offset, "0"), "results_")
+                : formatted("UNROLL for (int k_ = 0; k_ < {}; ++k_) STORE({}, {}, results_[k_]); ",
+                            lanes_, name, position(axes, target.offset, "k_"));
+  }
   kernel_.define("FINISH(values, row, column)", text + "} while (0)");
 }
 

@@ -39,13 +39,15 @@ class LaneCode {
   // Computes it once, into a variable.
   std::string assign(DType dtype, std::string_view expression);
 
-  // Defines FINISH(values, row, column), which stores `result` in `output`.
-  void finish(std::string_view result, const Operand& output);
+  // Defines FINISH(values, row, column), which stores `result` in `output`, through `store` if
+  // that is not null.
+  void finish(std::string_view result, const Operand& output, const Node* store = nullptr);
   static constexpr std::string_view kGiven = "(values)[k_]";
 
  private:
   std::string new_name();
   std::string divisor(int64_t value);
+  bool is_aligned_run(const std::vector<StridedAxis>& axes, int64_t offset) const;
   std::string position(const std::vector<StridedAxis>& axes, int64_t offset, std::string_view lane);
 
   StepBuilder& step_;

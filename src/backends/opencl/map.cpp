@@ -7,9 +7,9 @@
 namespace twite::opencl {
 namespace {
 
-std::optional<ops::StridedSource> source_of(const Node& node) {
-  if (node.as<ops::Bitcast>()) return ops::StridedSource{0, strides_of(node.result().shape())};
-  return strided_source(node);
+std::optional<StridedTensor> source_of(const Node& node) {
+  if (!node.as<ops::Bitcast>()) return copied_by(node);
+  return {{node.operand(0), {0, strides_of(node.result().shape())}}};
 }
 
 bool covers(const Node& node) { return is_elementwise(node) || source_of(node); }
@@ -19,7 +19,8 @@ Refusal refuse(const Node& node) { return source_of(node) ? Refusal() : refuse_e
 void configure(StepBuilder& step) {
   const Node& node = step.node();
   const Tail tail(step);
-  const int64_t elements = node.result().type().elements();
+  const Shape& shape = (node.as<ops::StridedStore>() ? node.operand(0) : node.result()).shape();
+  const int64_t elements = shape.product();
   const int lanes = std::min(widest_lanes(elements, node.operand(0).dtype()),
                              widest_lanes(elements, step.output().dtype));
   Kernel kernel("map");
@@ -27,9 +28,9 @@ void configure(StepBuilder& step) {
   kernel.over({elements / lanes}, step.plain_group());
 
   LaneCode code(step, kernel, lanes, elements);
-  if (const std::optional<ops::StridedSource> source = source_of(node)) {
-    const Operand input = tail.carried(step.input(node.operand(0)).as(node.result().dtype()));
-    tail.add_to(code, code.load(input, node.result().shape(), *source));
+  if (const std::optional<StridedTensor> source = source_of(node)) {
+    const Operand input = tail.carried(step.input(source->memory).as(node.result().dtype()));
+    tail.add_to(code, code.load(input, shape, source->at));
   } else {
     tail.add_to(code, express(node, code));
   }

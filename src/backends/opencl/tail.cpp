@@ -1,6 +1,7 @@
 #include "backends/opencl/tail.h"
 
 #include "backends/opencl/expressions.h"
+#include "ops/strided.h"
 #include "twite/ops/convert.h"
 #include "twite/ops/gather.h"
 #include "twite/ops/scatter.h"
@@ -19,7 +20,8 @@ bool only_renames(const Node& node) {
 bool only_copies(const Node& node) {
   const auto* scatter = node.as<ops::Scatter>();
   return node.op().traits().moves_data || node.op().traits().keeps_bytes ||
-         node.as<ops::Gather>() || (scatter && scatter->combine == ops::Scatter::Combine::kReplace);
+         node.as<ops::Gather>() || node.as<ops::StridedStore>() ||
+         (scatter && scatter->combine == ops::Scatter::Combine::kReplace);
 }
 
 bool continues(const Node& node, Value x) {
@@ -37,13 +39,19 @@ Tail::Tail(StepBuilder& step) : step_(step) {
     nodes_.push_back(user);
     x = user->result();
   }
-  while (!nodes_.empty() && only_renames(*nodes_.back())) nodes_.pop_back();
+  const Node* const next = step.lowering().sole_user(x);
+  if (next != nullptr && next->as<ops::StridedStore>()) store_ = next;
+  while (store_ == nullptr && !nodes_.empty() && only_renames(*nodes_.back())) nodes_.pop_back();
   for (const Node* node : nodes_) step.absorb(*node);
+  if (store_ != nullptr) step.absorb(*store_);
+  if (step.node().as<ops::StridedStore>()) store_ = &step.node();
 }
 
 Operand Tail::carried(const Operand& operand) const {
   const size_t size = size_of(operand.dtype);
-  if (!nodes_.empty() || !only_copies(step_.node()) || size > 4) return operand;
+  const bool computes = !std::all_of(nodes_.begin(), nodes_.end(),
+                                     [](const Node* node) { return only_renames(*node); });
+  if (computes || !only_copies(step_.node()) || size > 4) return operand;
   return operand.as(size == 1 ? DType::kU8 : size == 2 ? DType::kU16 : DType::kU32);
 }
 
@@ -60,7 +68,7 @@ void Tail::add_to(LaneCode& code, std::string name) const {
     if (!only_renames(*node)) name = express(*node, code, x, name);
     x = node->result();
   }
-  code.finish(name, carried(step_.output()));
+  code.finish(name, carried(step_.output()), store_);
 }
 
 }  // namespace twite::opencl

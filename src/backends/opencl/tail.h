@@ -1,4 +1,4 @@
-// Fuses the element-wise nodes that follow a kernel into its stores.
+// Fuses the element-wise nodes that follow a kernel, and any strides, into its stores.
 #pragma once
 
 #include "backends/opencl/lanes.h"
@@ -25,6 +25,7 @@ class Tail {
  private:
   StepBuilder& step_;
   std::vector<const Node*> nodes_;
+  const Node* store_ = nullptr;  // A strided store, which ends the step or is all of it.
 };
 
 }  // namespace twite::opencl
