@@ -27,13 +27,16 @@ nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
-DType element_type(PyArrayObject* array) {
-  const int actual = PyArray_TYPE(array);
+PyArrayObject* as_array(nb::handle object) {
+  return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
+
+DType element_type(PyArray_Descr* type) {
   for (const auto& [dtype, number] : kBuiltinTypes) {
-    if (actual == number) return dtype;
+    if (type->type_num == number) return dtype;
   }
   // What remains goes by name: bfloat16, and aliases such as long long.
-  const nb::handle descriptor(reinterpret_cast<PyObject*>(PyArray_DESCR(array)));
+  const nb::handle descriptor(reinterpret_cast<PyObject*>(type));
   const nb::str name(descriptor.attr("name"));
   for (const auto& entry : kBuiltinTypes) {
     if (to_string(entry.dtype) == name.c_str()) return entry.dtype;
@@ -42,11 +45,23 @@ DType element_type(PyArrayObject* array) {
   return DType::kBF16;
 }
 
-nb::object as_dense_array(nb::handle object) {
-  if (PyArray_Check(object.ptr()) &&
-      PyArray_ISCARRAY_RO(reinterpret_cast<PyArrayObject*>(object.ptr()))) {
-    return nb::borrow(object);
+Type type_of(PyArrayObject* array) {
+  Type type{element_type(PyArray_DESCR(array))};
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    type.shape.push_back(PyArray_DIM(array, axis));
   }
+  return type;
+}
+
+bool has_element_strides(PyArrayObject* array) {
+  const npy_intp size = PyArray_ITEMSIZE(array);
+  return size > 0 && PyArray_ISBEHAVED_RO(array) &&
+         std::all_of(PyArray_STRIDES(array), PyArray_STRIDES(array) + PyArray_NDIM(array),
+                     [&](npy_intp stride) { return stride % size == 0; });
+}
+
+nb::object as_dense_array(nb::handle object) {
+  if (is_array(object) && PyArray_ISCARRAY_RO(as_array(object))) return nb::borrow(object);
   try {
     // The byte order of a buffer is known only once it is an array, hence the two steps.
     const nb::object array = checked(PyArray_FROM_O(object.ptr()));
@@ -65,22 +80,56 @@ void import_numpy() {
 
 ConstView view_of(nb::handle object, nb::object& owner) {
   owner = as_dense_array(object);
-  auto* array = reinterpret_cast<PyArrayObject*>(owner.ptr());
-  ConstView view{{element_type(array)}, PyArray_DATA(array)};
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    view.type.shape.push_back(PyArray_DIM(array, axis));
+  return {type_of(as_array(owner)), PyArray_DATA(as_array(owner))};
+}
+
+Array array_of(nb::handle object, bool dense) {
+  const bool stays = !dense && is_array(object) && has_element_strides(as_array(object));
+  Array result{stays ? nb::borrow(object) : as_dense_array(object)};
+  PyArrayObject* array = as_array(result.owner);
+  TensorSpec& spec = result.spec = type_of(array);
+  const npy_intp size = PyArray_ITEMSIZE(array);
+  for (int axis = 0; !PyArray_IS_C_CONTIGUOUS(array) && axis < spec.type.rank(); ++axis) {
+    const int64_t stride = PyArray_STRIDE(array, axis) / size;
+    spec.strides.push_back(stride);
+    if (stride < 0) spec.offset -= stride * (spec.type.shape[axis] - 1);
   }
-  return view;
+  result.memory = PyArray_BYTES(array) - spec.offset * size;
+  return result;
+}
+
+Array new_array(const Type& type) {
+  npy_intp dims[kMaxRank];
+  std::copy(type.shape.begin(), type.shape.end(), dims);
+  auto* descriptor = reinterpret_cast<PyArray_Descr*>(to_numpy(type.dtype()).release().ptr());
+  const nb::object array = checked(PyArray_Empty(type.rank(), dims, descriptor, /*fortran=*/0));
+  return {array, type, PyArray_DATA(as_array(array))};
+}
+
+bool is_array(nb::handle object) { return PyArray_Check(object.ptr()); }
+
+bool is_numpy(nb::handle object) {
+  return is_array(object) || PyArray_IsScalar(object.ptr(), Generic);
+}
+
+bool is_writable_array(nb::handle object) {
+  return is_array(object) && PyArray_ISWRITEABLE(as_array(object));
 }
 
 nb::object to_array(const ConstView& view) {
-  npy_intp dims[kMaxRank];
-  std::copy(view.shape().begin(), view.shape().end(), dims);
-  auto* descriptor = reinterpret_cast<PyArray_Descr*>(to_numpy(view.dtype()).release().ptr());
-  nb::object result = checked(PyArray_Empty(view.type.rank(), dims, descriptor, /*fortran=*/0));
-  auto* array = reinterpret_cast<PyArrayObject*>(result.ptr());
-  if (const size_t size = PyArray_NBYTES(array)) std::memcpy(PyArray_DATA(array), view.data, size);
-  return result;
+  const Array array = new_array(view.type);
+  if (const size_t size = view.type.bytes()) std::memcpy(array.memory, view.data, size);
+  return array.owner;
+}
+
+DType from_numpy(nb::handle dtype) {
+  PyArray_Descr* type = nullptr;
+  if (PyArray_DescrConverter(dtype.ptr(), &type) == NPY_FAIL) {
+    PyErr_Clear();
+    fail("{} is not a data type", nb::repr(dtype).c_str());
+  }
+  const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(type));
+  return element_type(type);
 }
 
 nb::object to_numpy(DType dtype) {

@@ -8,7 +8,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "library.h"
 #include "load.h"
+#include "objects.h"
 #include "twite/opencl.h"
 #include "twite/registry.h"
 #include "twite/session.h"
@@ -18,72 +20,18 @@ namespace {
 
 using Sizes = std::vector<int64_t>;
 
-// Names from a model need not be UTF-8. They pass through Python as file names do.
-nb::object to_str(std::string_view text, const char* errors = "surrogateescape") {
-  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors);
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
-std::string from_str(nb::handle text) {
-  const nb::bytes bytes(nb::str(text).attr("encode")("utf-8", "surrogateescape"));
-  return {bytes.c_str(), bytes.size()};
-}
-
-template <class Range, class Convert>
-nb::tuple to_tuple(const Range& range, Convert convert) {
-  nb::list items;
-  for (const auto& item : range) items.append(convert(item));
-  return nb::tuple(items);
-}
-
-template <class Range>
-nb::tuple to_tuple(const Range& numbers) {
-  return to_tuple(numbers, [](auto number) { return number; });
-}
-
 nb::dict describe_tensor(const TensorInfo& info) {
   Dims dynamic_axes;
   for (int axis = 0; axis < info.type.rank(); ++axis) {
     if (info.type.shape[axis] == kUnknownDim) dynamic_axes.push_back(axis);
   }
-  const Quantization* quantization = info.type.element.quantization();
   nb::dict fields;
   fields["name"] = to_str(info.name);
   fields["alias"] = info.alias.empty() ? nb::none() : to_str(info.alias);
   fields["shape"] = info.type.ranked ? nb::object(to_tuple(info.default_shape)) : nb::none();
   fields["dynamic_axes"] = to_tuple(dynamic_axes);
   fields["dtype"] = to_numpy(info.type.dtype());
-  fields["quantization"] = nb::none();
-  if (quantization != nullptr) {
-    fields["quantization"] = nb::make_tuple(
-        to_tuple(quantization->scales), to_tuple(quantization->zero_points), quantization->axis);
-  }
-  return fields;
-}
-
-nb::dict describe_step(const StepInfo& step) {
-  nb::dict fields;
-  fields["layers"] = to_tuple(step.layers, [](const Layer& layer) { return to_str(layer.name); });
-  fields["operators"] = to_str(step.operators);
-  fields["backend"] = to_str(step.backend);
-  fields["kernel"] = to_str(step.kernel);
-  fields["shape"] = to_tuple(step.output.shape);
-  fields["dtype"] = to_str(to_string(step.output.dtype()));
-  fields["multiply_adds"] = step.multiply_adds;
-  fields["bytes"] = step.bytes;
-  fields["seconds"] = step.seconds;
-  fields["reason"] = step.reason.empty() ? nb::none() : to_str(step.reason);
-  return fields;
-}
-
-nb::dict describe_plan(const PlanInfo& plan) {
-  nb::dict fields;
-  fields["steps"] = to_tuple(plan.steps, describe_step);
-  fields["arena_bytes"] = plan.arena_bytes;
-  fields["peak_live_bytes"] = plan.peak_live_bytes;
-  fields["device_bytes"] = plan.device_bytes;
-  fields["complete"] = plan.complete;
+  fields["quantization"] = describe_quantization(info.type.element);
   return fields;
 }
 
@@ -331,4 +279,5 @@ NB_MODULE(_core, scope) {
   scope.def("device_features", &device_features, nb::call_guard<nb::gil_scoped_release>());
   define_model(scope);
   define_session(scope);
+  define_library(scope);
 }

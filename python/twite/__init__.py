@@ -1,5 +1,6 @@
 """Twite compiles and runs neural networks on the device in front of you."""
 
+from twite import ops
 from twite._core import Error, Unsupported, built_in_operators, instruction_set
 from twite._core import version as _version
 from twite._devices import Device, device_features, devices
@@ -21,4 +22,5 @@ __all__ = [
     "device_features",
     "devices",
     "instruction_set",
+    "ops",
 ]
