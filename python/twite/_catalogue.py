@@ -87,7 +87,7 @@ class Entry:
         self.has_list = any(operand.is_list for operand in self.operands)
 
         # What refines an activation is by keyword only, as is whatever Python allows no other way.
-        rest = [item.argument() for item in (*self.operands, *self.settings)]
+        rest = [x.argument() for x in self.operands] + [x.argument() for x in self.settings]
         self.positional: list[Argument] = []
         while rest and (rest[0].default or not any(x.default for x in self.positional)):
             self.positional.append(rest.pop(0))
@@ -134,7 +134,7 @@ class Entry:
         results = context(backend, threads, device, precision).call(
             self.name, self.convert(operands), settings, to_outs(out)
         )
-        return to_result(results) if out is None else out
+        return to_result(self.name, results) if out is None else out
 
     def operand(self, index: int) -> Operand:
         return self.operands[min(index, len(self.operands) - 1)]
@@ -152,7 +152,7 @@ class Entry:
         else:
             return operands
 
-        arrays = [
+        arrays: list[Any] = [
             x if isinstance(x, ready) or type(x) in _NUMBERS else to_array(x) for x in operands
         ]
         dtypes = [x.dtype for x in arrays if isinstance(x, np.ndarray | Spec)]

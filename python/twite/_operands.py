@@ -104,6 +104,7 @@ def to_outs(out: Any) -> list[Any]:
     return [x if isinstance(x, Quantized) else to_array(x) for x in outs]
 
 
-def to_result(results: list[tuple[NDArray[Any], Any]]) -> Any:
+def to_result(name: str, results: list[tuple[NDArray[Any], Any]]) -> Any:
+    """The result of the named operator, or a tuple if it has several, or might have."""
     arrays = [x if q is None else Quantized(x, *q) for x, q in results]
-    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+    return arrays[0] if len(arrays) == 1 and name not in ("split", "unstack") else tuple(arrays)

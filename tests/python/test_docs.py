@@ -10,11 +10,17 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_operator_table_is_current():
-    generated = subprocess.check_output(
-        [sys.executable, ROOT / "scripts/operator-table"], text=True
-    )
-    assert (ROOT / "docs/operators.md").read_text() == generated, "run scripts/operator-table"
+@pytest.mark.parametrize(
+    ("script", "file"),
+    [
+        ("scripts/operator-table", "docs/operators.md"),
+        ("scripts/catalogue-table", "docs/catalogue.md"),
+        ("scripts/ops-stub", "python/twite/ops.pyi"),
+    ],
+)
+def test_generated_files_are_current(script, file):
+    generated = subprocess.check_output([sys.executable, ROOT / script], text=True)
+    assert (ROOT / file).read_text() == generated, f"run {script} > {file}"
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=str)
