@@ -2,8 +2,10 @@
 
 #include <numeric>
 
+#include "backends/opencl/mul.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/convert.h"
+#include "twite/ops/mul.h"
 #include "twite/ops/unary.h"
 
 namespace twite::opencl {
@@ -176,6 +178,7 @@ std::string expression(const Node& node, LaneCode& code, const Names& operands) 
   if (is_defined_in_f64(node)) return looked_up(node, code, operands);
   if (const auto* op = node.as<ops::Unary>()) return unary(node, *op, code, x);
   if (const auto* op = node.as<ops::Binary>()) return binary(node, *op, code, operands);
+  if (node.as<ops::Mul>()) return multiplied(node, code, x, operands[1]);
   if (const auto* op = node.as<ops::Compare>()) {
     constexpr std::array kSigns = {"==", "!=", "<", "<=", ">", ">="};
     return formatted("{} {} {}", x, kSigns.at(static_cast<size_t>(op->relation)), operands[1]);
@@ -207,7 +210,7 @@ std::string arithmetic(Function function, DType dtype, std::string_view a, std::
 bool is_elementwise(const Node& node) {
   return node.as<ops::Unary>() || node.as<ops::Binary>() || node.as<ops::Compare>() ||
          node.as<ops::Select>() || node.as<ops::Cast>() || node.as<ops::Quantize>() ||
-         node.as<ops::Dequantize>() || node.as<ops::Lookup>();
+         node.as<ops::Dequantize>() || node.as<ops::Lookup>() || node.as<ops::Mul>();
 }
 
 Refusal refuse_expression(const Node& node) {
@@ -226,6 +229,10 @@ std::string express(const Node& node, LaneCode& code, Value given, std::string_v
     operands.push_back(operand == given ? std::string(name)
                                         : code.load(operand, node.result().shape()));
   }
+  return express(node, code, operands);
+}
+
+std::string express(const Node& node, LaneCode& code, const Names& operands) {
   const DType dtype = node.result().dtype();
   const std::string result = expression(node, code, operands);
   return code.assign(dtype, is_float(dtype) ? result : narrowed(dtype, result));

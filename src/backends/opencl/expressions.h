@@ -20,5 +20,6 @@ Refusal refuse_expression(const Node& node);  // For an element-wise node.
 // The variable that holds the node's result. `given`, if it is not null, is already in the variable
 // `name`; other operands are loaded.
 std::string express(const Node& node, LaneCode& code, Value given = {}, std::string_view name = {});
+std::string express(const Node& node, LaneCode& code, const std::vector<std::string>& operands);
 
 }  // namespace twite::opencl

@@ -42,9 +42,7 @@ std::vector<StridedAxis> merged_axes(const Shape& shape, const ops::StridedSourc
 }
 
 LaneCode::LaneCode(StepBuilder& step, Kernel& kernel, int lanes, int64_t columns)
-    : step_(step), kernel_(kernel), lanes_(lanes), columns_(columns) {
-  require(lanes >= 1 && columns % lanes == 0, "{} lanes do not divide {} columns", lanes, columns);
-}
+    : step_(step), kernel_(kernel), lanes_(lanes), columns_(columns) {}
 
 std::string LaneCode::new_name() { return formatted("TAIL{}", names_++); }
 
@@ -101,10 +99,15 @@ std::string LaneCode::position(const std::vector<StridedAxis>& axes, int64_t off
   return sum;
 }
 
+// Whether the lanes never cross from one run of the innermost axis to the next.
+bool LaneCode::is_one_run(const std::vector<StridedAxis>& axes) const {
+  return axes.size() == 1 || axes[0].size % lanes_ == 0;
+}
+
 // Whether the lanes always adjoin in memory, from a multiple of their number.
 bool LaneCode::is_aligned_run(const std::vector<StridedAxis>& axes, int64_t offset) const {
   const auto is_aligned = [&](const StridedAxis& axis) { return axis.stride % lanes_ == 0; };
-  return axes[0].size % lanes_ == 0 && axes[0].stride == 1 && offset % lanes_ == 0 &&
+  return is_one_run(axes) && axes[0].stride == 1 && offset % lanes_ == 0 &&
          std::all_of(axes.begin() + 1, axes.end(), is_aligned);
 }
 
@@ -113,15 +116,12 @@ std::string LaneCode::load(const Operand& operand, const Shape& shape,
   const std::vector<StridedAxis> axes = merged_axes(shape, source);
   const std::string name = new_name();
   kernel_.read(name, operand);
-  if (axes[0].size % lanes_ == 0 && axes[0].stride == 0) {
-    loads_ += formatted("const {}_T {}_ = LOAD({}, {}); ", name, name, name,
-                        position(axes, source.offset, "0"));
-    return name + "_";
+  if (is_one_run(axes) && axes[0].stride == 0) {
+    loads_.push_back({name, operand.dtype, position(axes, source.offset, "0"), 1});
+    return name + "_[0]";
   }
   if (is_aligned_run(axes, source.offset)) {
-    loads_ += formatted("{}_T {}_[{}]; ", name, name, lanes_);
-    loads_ += accesses("LOAD_LANES", name, operand.dtype, lanes_,
-                       position(axes, source.offset, "0"), name + "_");
+    loads_.push_back({name, operand.dtype, position(axes, source.offset, "0"), lanes_});
     return name + "_[k_]";
   }
   return assign(operand.dtype,
@@ -152,24 +152,31 @@ std::string LaneCode::assign(DType dtype, std::string_view expression) {
 void LaneCode::finish(std::string_view result, const Operand& output, const Node* store) {
   const std::string name = new_name();
   kernel_.include("functions").write(name, output);
-  std::string text =
+  const std::string start =
       formatted("do { const int row_ = (row), column_ = (column), index_ = row_ * {} + column_; ",
                 integer(columns_));
-  text += formatted("{}{}_T results_[{}]; UNROLL for (int k_ = 0; k_ < {}; ++k_) ", loads_, name,
-                    lanes_, lanes_);
-  text += "{ " + body_ + formatted("results_[k_] = {}; ", result) + "} ";
-  if (store == nullptr) {
-    text += accesses("STORE_LANES", name, output.dtype, lanes_, "index_", "results_");
-  } else {
+  std::string place = "index_";
+  bool is_whole = true;
+  if (store != nullptr) {
     const ops::StridedSource& target = store->as<ops::StridedStore>()->target;
     const std::vector<StridedAxis> axes = merged_axes(store->operand(0).shape(), target);
-    text += is_aligned_run(axes, target.offset)
-                ? accesses("STORE_LANES", name, output.dtype, lanes_,
-                           position(axes, target.offset, "0"), "results_")
-                : formatted("UNROLL for (int k_ = 0; k_ < {}; ++k_) STORE({}, {}, results_[k_]); ",
-                            lanes_, name, position(axes, target.offset, "k_"));
+    is_whole = is_aligned_run(axes, target.offset);
+    place = position(axes, target.offset, is_whole ? "0" : "k_");
   }
-  kernel_.define("FINISH(values, row, column)", text + "} while (0)");
+  for (const auto& [macro, lanes] : {std::pair("FINISH", lanes_), {"FINISH_ONE", 1}}) {
+    std::string text = start;
+    for (const Load& load : loads_) {
+      const int count = std::min(lanes, load.lanes);
+      text += formatted("{}_T {}_[{}]; ", load.name, load.name, count);
+      text += accesses("LOAD_LANES", load.name, load.dtype, count, load.position, load.name + "_");
+    }
+    const std::string loop = formatted("UNROLL for (int k_ = 0; k_ < {}; ++k_) ", lanes);
+    text += formatted("{}_T results_[{}]; ", name, lanes);
+    text += loop + "{ " + body_ + formatted("results_[k_] = {}; ", result) + "} ";
+    text += is_whole ? accesses("STORE_LANES", name, output.dtype, lanes, place, "results_")
+                     : loop + formatted("STORE({}, {}, results_[k_]); ", name, place);
+    kernel_.define(formatted("{}(values, row, column)", macro), text + "} while (0)");
+  }
 }
 
 }  // namespace twite::opencl

@@ -25,6 +25,7 @@ class LaneCode {
   LaneCode(StepBuilder& step, Kernel& kernel, int lanes, int64_t columns);
 
   StepBuilder& step() const { return step_; }
+  void include(std::string_view file) { kernel_.include(file); }
 
   std::string integer(int64_t value);
   std::string real(float value);
@@ -40,13 +41,22 @@ class LaneCode {
   std::string assign(DType dtype, std::string_view expression);
 
   // Defines FINISH(values, row, column), which stores `result` in `output`, through `store` if
-  // that is not null.
+  // that is not null. The lanes must divide the columns, unless there is only one row: FINISH_ONE
+  // then takes each element that is left.
   void finish(std::string_view result, const Operand& output, const Node* store = nullptr);
   static constexpr std::string_view kGiven = "(values)[k_]";
 
  private:
+  struct Load {
+    std::string name;
+    DType dtype;
+    std::string position;
+    int lanes;
+  };
+
   std::string new_name();
   std::string divisor(int64_t value);
+  bool is_one_run(const std::vector<StridedAxis>& axes) const;
   bool is_aligned_run(const std::vector<StridedAxis>& axes, int64_t offset) const;
   std::string position(const std::vector<StridedAxis>& axes, int64_t offset, std::string_view lane);
 
@@ -55,7 +65,7 @@ class LaneCode {
   int lanes_;
   int64_t columns_;
   int names_ = 0;
-  std::string loads_;  // Before the loop over the lanes.
+  std::vector<Load> loads_;  // Before the loop over the lanes.
   std::string body_;
 };
 

@@ -1,4 +1,5 @@
-// Element-wise nodes that follow no other kernel, and copies through strides.
+#include "backends/opencl/map.h"
+
 #include "backends/opencl/expressions.h"
 #include "backends/opencl/tail.h"
 #include "ops/strided.h"
@@ -20,24 +21,30 @@ void configure(StepBuilder& step) {
   const Node& node = step.node();
   const Tail tail(step);
   const Shape& shape = (node.as<ops::StridedStore>() ? node.operand(0) : node.result()).shape();
-  const int64_t elements = shape.product();
-  const int lanes = std::min(widest_lanes(elements, node.operand(0).dtype()),
-                             widest_lanes(elements, step.output().dtype));
-  Kernel kernel("map");
-  kernel.may_alias().define("LANES", lanes).integer("ITEMS", elements / lanes);
-  kernel.over({elements / lanes}, step.plain_group());
-
-  LaneCode code(step, kernel, lanes, elements);
-  if (const std::optional<StridedTensor> source = source_of(node)) {
-    const Operand input = tail.carried(step.input(source->memory).as(node.result().dtype()));
-    tail.add_to(code, code.load(input, shape, source->at));
-  } else {
-    tail.add_to(code, express(node, code));
-  }
-  step.launch(std::move(kernel));
+  const size_t widest = std::max(size_of(node.operand(0).dtype()), size_of(step.output().dtype));
+  launch_map(step, shape.product(), widest, [&](LaneCode& code) {
+    if (const std::optional<StridedTensor> source = source_of(node)) {
+      const Operand input = tail.carried(step.input(source->memory).as(node.result().dtype()));
+      tail.add_to(code, code.load(input, shape, source->at));
+    } else {
+      tail.add_to(code, express(node, code));
+    }
+  });
 }
 
 }  // namespace
+
+void launch_map(StepBuilder& step, int64_t elements, size_t element_bytes,
+                const std::function<void(LaneCode&)>& write) {
+  const auto lanes = static_cast<int>(16 / element_bytes);
+  const int64_t whole = elements / lanes, items = whole + elements % lanes;
+  Kernel kernel("map");
+  kernel.may_alias().define("LANES", lanes).integer("WHOLE", whole).integer("ITEMS", items);
+  kernel.over({items}, step.plain_group());
+  LaneCode code(step, kernel, lanes, elements);
+  write(code);
+  step.launch(std::move(kernel));
+}
 
 const Operator kMap = {covers, refuse, configure};
 

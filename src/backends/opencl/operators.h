@@ -16,7 +16,7 @@ struct Operator {
   void (*configure)(StepBuilder&);
 };
 
-extern const Operator kMap;
+extern const Operator kMap, kComplexMul;
 extern const Operator kDepthwise;
 extern const Operator kPool;
 extern const Operator kResize;

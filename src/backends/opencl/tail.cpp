@@ -56,6 +56,7 @@ Operand Tail::carried(const Operand& operand) const {
 }
 
 void Tail::add_to(Kernel& kernel, int lanes, int64_t columns) const {
+  require(lanes >= 1 && columns % lanes == 0, "{} lanes do not divide {} columns", lanes, columns);
   LaneCode code(step_, kernel, lanes, columns);
   add_to(code, code.assign(carried({step_.node().result().dtype()}).dtype, LaneCode::kGiven));
 }
