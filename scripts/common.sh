@@ -42,7 +42,7 @@ install_build_tools() {
 }
 
 # Devices that need no GPU: PoCL compiles for the processor, and Oclgrind simulates one.
-install_opencl() { apt_install ocl-icd-libopencl1 oclgrind pocl-opencl-icd; }
+install_opencl() { apt_install ocl-icd-opencl-dev oclgrind pocl-opencl-icd; }
 
 # Makes .venv and configures build/release. Arguments go to CMake.
 configure() {

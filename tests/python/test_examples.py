@@ -51,3 +51,12 @@ def test_a_registered_pass_changes_the_plan(example):
         "without the pass: unary binary -> 0.25",
         "with the pass: unary -> 0.25",
     ]
+
+
+def test_a_convolution_runs_on_the_callers_arrays(example):
+    assert example("convolution").stdout == "float32[1,2,3,1]: 36 36 0 27 27 0\n"
+
+
+def test_an_operator_runs_on_the_callers_opencl_queue(example):
+    faded = np.outer([128, 51], [0, 10, 101, 255]) / 255
+    assert example("own_queue").stdout.split()[1:] == [f"{x:.0f}" for x in faded.flat]
