@@ -1,5 +1,6 @@
 #include "backends/cpu/backend.h"
 
+#include "backends/cpu/mul.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/signedness.h"
 
@@ -16,7 +17,7 @@ constexpr const Operator* kOperators[] = {
     &kArgReduce,     &kArgOfResize, &kResample,       &kMovement,
     &kCompare,       &kSelect,      &kIntegerBinary,  &kAttention,
     &kNormalize,     &kRecurrent,   &kFourier,        &kGather,
-    &kScatter,
+    &kScatter,       &kExactMul,    &kComplexMul,
 };
 
 const Operator* find_operator(const Node& node) {
