@@ -12,9 +12,6 @@ inline Value stored_numbers(Value x) { return bitcast(x, x.dtype()); }
 // Integers moved into [0, last].
 Value within(Value x, int64_t last);
 
-// Puts dilation - 1 copies of `fill` between neighbours along each axis.
-Value dilate(Value x, const Dims& dilations, Value fill);
-
 // Replaces `axis` with two: the places of an unpadded window, and its taps.
 Value windows(Value x, int axis, int64_t size, int64_t stride, int64_t dilation = 1);
 

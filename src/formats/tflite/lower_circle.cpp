@@ -1,12 +1,12 @@
 // The operators that only circle has.
 #include <algorithm>
 
-#include "formats/attention.h"
 #include "formats/call.h"
 #include "formats/tflite/circle.h"
 #include "formats/tflite/custom_layer.h"
 #include "formats/tflite/subgraph.h"
 #include "twite/ops.h"
+#include "twite/ops/attend.h"
 
 namespace twite::tflite {
 namespace circle {

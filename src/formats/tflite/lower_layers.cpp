@@ -3,6 +3,8 @@
 
 #include "formats/tflite/builders.h"
 #include "formats/tflite/circle.h"
+#include "twite/ops/normalizations.h"
+#include "twite/ops/pooling.h"
 
 namespace twite::tflite {
 namespace {
@@ -126,19 +128,19 @@ Value batch_matmul(const Operation& op) {
 }
 
 template <class Pool>
-Value pool(const Operation& op, Value x) {
+Pool pool_of(const Operation& op) {
   const auto& options = op.options<schema::Pool2DOptions>();
-  return emit(Pool{window_of(options), padding_of(options)}, {x});
+  return {window_of(options), padding_of(options)};
 }
 
 template <class Pool>
 Value pool_2d(const Operation& op) {
-  return clamp(pool<Pool>(op, op[0]), op.activation<schema::Pool2DOptions>());
+  return clamp(emit(pool_of<Pool>(op), {op[0]}), op.activation<schema::Pool2DOptions>());
 }
 
 Value l2_pool_2d(const Operation& op) {
   return op.in_float([&](Values in) {
-    return clamp(sqrt(pool<ops::AveragePool>(op, in[0] * in[0])),
+    return clamp(l2_pool(pool_of<ops::AveragePool>(op), in[0]),
                  op.activation<schema::Pool2DOptions>());
   });
 }
@@ -196,22 +198,15 @@ Value log_softmax(const Operation& op) {
 
 Value l2_normalization(const Operation& op) {
   return op.in_float([&](Values in) {
-    const Value length = sqrt(reduce(Reduction::kSum, in[0] * in[0], {-1}));
-    return clamp(in[0] / clamp(length, {.min = 1e-6F}), op.activation<schema::L2NormOptions>());
+    return clamp(l2_normalize(in[0], {-1}, 1e-6F), op.activation<schema::L2NormOptions>());
   });
 }
 
-// The sums over neighbouring channels are a pooling along them.
 Value local_response_normalization(const Operation& op) {
   const auto& options = op.options<schema::LocalResponseNormalizationOptions>();
-  const Value x = op[0];
-  const int64_t radius = std::min<int64_t>(options.radius(), x.dim(-1));
-  const int64_t taps = 2 * radius + 1;
-  const ops::AveragePool average{
-      {.size = {taps}}, Padding::of({radius}, {radius}), ops::AveragePool::Divisor::kWithPadding};
-  const Value means = reshape(emit(average, {reshape(x * x, {-1, x.dim(-1), 1})}), x.shape());
-  const Value base = means * (options.alpha() * static_cast<double>(taps)) + options.bias();
-  return x * binary(ops::Binary::Function::kPow, base, scalar_like(x, -options.beta()));
+  const int64_t taps = 2 * std::min<int64_t>(options.radius(), op[0].dim(-1)) + 1;
+  const double alpha = options.alpha() * static_cast<double>(taps);
+  return LocalResponseNorm{{taps}, -1, alpha, options.beta(), options.bias()}(op[0]);
 }
 
 // (x, lengths): transforms the last two axes, which are cut or padded to the lengths.

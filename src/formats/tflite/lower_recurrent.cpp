@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "formats/tflite/builders.h"
+#include "twite/ops/products.h"
 
 namespace twite::tflite {
 namespace {
@@ -86,34 +87,6 @@ Value gates(int count, bool coupled, const Part& part) {
   return concat(parts, 0);
 }
 
-// Multiplies reals that are stored as `input` by the matrices `parts`, one above the other. The
-// sums are exact, so any back end may compute them. Empty unless all are int8 and symmetric.
-Activation integer_product(const Element& input, const std::vector<Value>& parts,
-                           bool negates_first = false) {
-  if (input.dtype() != DType::kI8) return {};
-  std::vector<Value> matrices;
-  std::vector<double> scales;
-  for (const Value part : parts) {
-    const Element& element = part.element();
-    if (element != Element(DType::kI8, element.scale(), 0) || part.rank() != 2) return {};
-    const double sign = negates_first && matrices.empty() ? -1 : 1;
-    scales.insert(scales.end(), part.dim(0), sign * input.scale() * element.scale());
-    matrices.push_back(bitcast(part, DType::kI8));
-  }
-  const Value weights = concat(matrices, 0);
-  Graph& graph = weights.graph();
-  const Value factors =
-      graph.add_constant(Tensor::from_reals({DType::kF32, {weights.dim(0)}}, scales));
-  return [=, &graph](Value x) {
-    Value sums = bitcast(quantize(x, input), {DType::kI8, 1, input.zero_point()});
-    {
-      const Graph::Scope tuned(graph, std::make_shared<Origin>(Origin{graph.origin()->layers}));
-      sums = emit(ops::MatMul{.transpose_b = true, .output = DType::kI32}, {sums, weights});
-    }
-    return cast(sums, DType::kF32) * factors;
-  };
-}
-
 // A vector of weights stands for a diagonal matrix.
 Value as_matrix(Value weights) {
   if (weights.rank() != 1) return weights;
@@ -166,7 +139,7 @@ RecurrentResult run_lstm(const Operation& op, const Reals& reals, const Directio
   };
   if (op[projection]) {
     variant.project = [&, weights = reals[projection],
-                       product = integer_product(hidden, {op[projection]}),
+                       product = integer_dense(hidden, {op[projection]}),
                        offset = reals.bias(projection + 1, projection, hidden.scale())](Value h) {
       Value projected = product ? product(h) : dense(rounded(h, hidden), weights);
       if (offset) projected = projected + offset;
@@ -180,7 +153,7 @@ RecurrentResult run_lstm(const Operation& op, const Reals& reals, const Directio
   }
 
   const auto integer_gates = [&](const Element& input, size_t first) {
-    return integer_product(
+    return integer_dense(
         input, {op[coupled ? first + 1 : first], op[first + 1], op[first + 2], op[first + 3]},
         coupled);
   };

@@ -89,7 +89,13 @@ class Catalogue {
 
 // The families.
 void add_arithmetic(Catalogue& catalogue);
+void add_convolution(Catalogue& catalogue);
+void add_detection(Catalogue& catalogue);
+void add_matrix(Catalogue& catalogue);
 void add_multiplication(Catalogue& catalogue);
+void add_normalization(Catalogue& catalogue);
+void add_pooling(Catalogue& catalogue);
+void add_recurrent(Catalogue& catalogue);
 
 }  // namespace catalogue
 }  // namespace twite

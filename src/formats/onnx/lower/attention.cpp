@@ -1,9 +1,8 @@
 // Attention and rotary position embedding.
-#include "formats/attention.h"
-
 #include <cmath>
 
 #include "formats/onnx/lower/common.h"
+#include "twite/ops/attend.h"
 
 namespace twite::onnx {
 namespace {

@@ -41,19 +41,8 @@ Value resized(Value x, int64_t axis, int64_t size, Value fill = {});
 Value element_offsets(const Shape& data, Value indices, int axis);
 Value gather_elements(Value data, Value indices, int axis);
 
-// To zero mean and unit variance, in f32 at least.
-struct Standardized {
-  Value result;
-  Value mean;
-  Value inverse_deviation;
-};
-Standardized standardize(Value x, const Dims& axes, float epsilon);
-
 Window read_window(Call& call);
 Padding read_padding(Call& call);
-
-// Where along spatial `axis` each tap of each output pixel reads, as int64 [taps, pixels].
-Value tap_positions(Graph& graph, const Geometry& geometry, int axis);
 
 // Runs a Conv, whose weights are [O, C / groups, size...], on channels-first operands.
 ops::Conv read_conv(Call& call);

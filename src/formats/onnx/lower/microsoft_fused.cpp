@@ -1,5 +1,6 @@
 // The fused operators, attention aside, that ONNX Runtime's optimizers write.
 #include "formats/onnx/lower/quantization.h"
+#include "twite/ops/normalizations.h"
 
 namespace twite::onnx {
 namespace {
@@ -79,11 +80,8 @@ Lowering bias_softmax(Call& call) {
 
 // Along the axes from `axis` on. The mean of a simplified normalisation is zero.
 Standardized normalize(Value x, int64_t axis, float epsilon, bool simplified) {
-  const Dims axes = Dims::range(normalize_axis(axis, x.rank()), x.rank());
-  if (!simplified) return standardize(x, axes, epsilon);
-  x = widen(x);
-  const Value factor = rsqrt(reduce(Fold::kMean, x * x, axes) + epsilon);
-  return {x * factor, broadcast(scalar_like(x, 0), factor.shape()), factor};
+  return standardize(x, Dims::range(normalize_axis(axis, x.rank()), x.rank()), epsilon,
+                     !simplified);
 }
 
 Value scale_and_shift(Value x, Value gamma, Value beta) {
@@ -117,11 +115,7 @@ Lowering group_norm(Call& call) {
     const auto leave = [&](Value x) { return last ? x : to_channels_first(x); };
     Value x = plus(enter(in[0]), in[4]);
     if (in[3]) x = x + (in[3].rank() == 2 ? unsqueeze(in[3], {1, 2}) : enter(in[3]));
-    require(groups > 0 && x.dim(-1) % groups == 0, "{} channels do not form {} groups", x.dim(-1),
-            groups);
-    const Value grouped = reshape(x, {x.dim(0), -1, groups, x.dim(-1) / groups});
-    const Value y = scale_and_shift(
-        reshape(standardize(grouped, {1, 3}, epsilon).result, x.shape()), in[1], in[2]);
+    const Value y = scale_and_shift(standardize_groups(x, groups, epsilon), in[1], in[2]);
     return {leave(cast(swish ? unary(Fn::kSwish, y) : y, x.dtype())), leave(x)};
   };
 }

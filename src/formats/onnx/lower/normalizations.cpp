@@ -1,4 +1,6 @@
 // Normalisations, softmax and the losses built on it.
+#include "twite/ops/normalizations.h"
+
 #include "formats/onnx/lower/common.h"
 
 namespace twite::onnx {
@@ -29,8 +31,8 @@ Lowering batch_norm(Call& call) {
     const Value x = widen(in[0]);
     const DType dtype = x.dtype();
     const auto normalize = [&](Value average, Value variance) {
-      const Value scale = cast(in[1], dtype) / sqrt(variance + epsilon);
-      return cast(scale_channels(x, scale, cast(in[2], dtype) - average * scale), in[0].dtype());
+      const BatchNorm norm(average, variance, cast(in[1], dtype), cast(in[2], dtype), epsilon);
+      return cast(scale_channels(x, norm.factor, norm.offset), in[0].dtype());
     };
     if (!trains) return normalize(cast(in[3], dtype), cast(in[4], dtype));
 
@@ -77,8 +79,7 @@ Lowering layer_norm(Call& call) {
 
 Lowering rms_norm(Call& call) {
   return [axis = call.integer("axis", -1), epsilon = read_epsilon(call)](In in) {
-    const Value x = widen(in[0]);
-    const Value y = x * rsqrt(mean(x * x, axes_from(axis, x)) + epsilon);
+    const Value y = standardize(in[0], axes_from(axis, in[0]), epsilon, false).result;
     return cast(y * cast(in[1], y.dtype()), in[1].dtype());
   };
 }
@@ -105,18 +106,13 @@ Lowering lp_norm(Call& call) {
   };
 }
 
-// The mean over neighbouring channels is a pooling along them.
 Lowering local_response_norm(Call& call) {
-  const ops::AveragePool neighbours{{.size = {call.integer("size")}},
-                                    Padding::same_upper(),
-                                    ops::AveragePool::Divisor::kWithPadding};
-  return [=, alpha = call.real("alpha", 1e-4F), beta = call.real("beta", 0.75F),
-          bias = call.real("bias", 1)](In in) {
-    const Value x = widen(in[0]);
-    const Value squares = reshape(x * x, {x.dim(0), x.dim(1), x.shape().slice(2).product()});
-    const Value base = reshape(emit(neighbours, {squares}), x.shape()) * alpha + bias;
-    return cast(x * binary(Fn2::kPow, base, scalar_like(x, -beta)), in[0].dtype());
-  };
+  const LocalResponseNorm norm{{call.integer("size")},
+                               1,
+                               call.real("alpha", 1e-4F),
+                               call.real("beta", 0.75F),
+                               call.real("bias", 1)};
+  return [norm](In in) { return norm(in[0]); };
 }
 
 Value softmax(Value x, int axis) { return emit(ops::Softmax{.axis = axis}, {x}); }
@@ -168,14 +164,6 @@ Lowering likelihood_loss(Call& call, bool takes_logits) {
 }
 
 }  // namespace
-
-Standardized standardize(Value x, const Dims& axes, float epsilon) {
-  x = widen(x);
-  const Value average = mean(x, axes);
-  const Value centred = x - average;
-  const Value inverse_deviation = rsqrt(mean(centred * centred, axes) + epsilon);
-  return {centred * inverse_deviation, average, inverse_deviation};
-}
 
 void add_normalizations(Operators& table) {
   table.add("BatchNormalization", {5, 3}, batch_norm);

@@ -1,29 +1,15 @@
 // Matrix products, Einsum in terms of them, and determinants.
+#include "twite/ops/products.h"
+
 #include "formats/onnx/lower/common.h"
 
 namespace twite::onnx {
 namespace {
 
-Value scaled(Value x, float factor) {
-  if (factor == 1) return x;
-  return is_float(x.dtype()) ? x * factor : cast(cast(x, DType::kF64) * factor, x.dtype());
-}
-
 Lowering gemm(Call& call) {
-  return [alpha = call.real("alpha", 1), beta = call.real("beta", 1),
-          transpose_a = call.flag("transA"),
-          op = ops::MatMul{.transpose_b = call.flag("transB")}](In in) {
-    require(in[0].rank() > 0 && in[1].rank() == 2, "the second factor must be a matrix");
-    const Value a = transpose_a && in[0].rank() > 1 ? move_axis(in[0], -1, -2) : in[0];
-    const Value c = in[2] && beta != 0 ? scaled(in[2], beta) : Value();
-    const int64_t columns = in[1].dim(op.transpose_b ? 0 : 1);
-    const bool is_bias =
-        c && alpha == 1 && (c.shape() == Shape{columns} || c.shape() == Shape{1, columns});
-    const Value rows = a.rank() == 1 ? unsqueeze(a, {0}) : a;
-    const Value product = emit(op, {rows, in[1], is_bias ? reshape(c, {columns}) : Value()});
-    const Value y = scaled(reshape(product, a.shape().with(a.rank() - 1, columns)), alpha);
-    return c && !is_bias ? y + c : y;
-  };
+  const Gemm product{call.real("alpha", 1), call.real("beta", 1), call.flag("transA"),
+                     call.flag("transB")};
+  return [product](In in) { return product(in[0], in[1], in[2]); };
 }
 
 // (tokens [M, K], weights [G, K, N], groups [M, S], bias [G, N] if any)

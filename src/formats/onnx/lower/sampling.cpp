@@ -1,85 +1,15 @@
 // Sampling an image at computed positions.
+#include "twite/ops/sampling.h"
+
 #include "formats/onnx/lower/common.h"
+#include "twite/ops/detection.h"
+#include "twite/ops/pooling.h"
 
 namespace twite::onnx {
 namespace {
 
-enum class Filter : uint8_t { kLinear, kNearest, kCubic };
-enum class Outside : uint8_t { kZeros, kBorder, kReflection };
-
-struct Tap {
-  Value index;
-  Value weight;
-};
-
-// The pixels that a position along one axis reads. They may lie outside the image.
-std::vector<Tap> taps_at(Value position, Filter filter) {
-  if (filter == Filter::kNearest) return {{unary(Fn::kRound, position), scalar_like(position, 1)}};
-  const Value left = unary(Fn::kFloor, position);
-  const Value t = position - left;
-  if (filter == Filter::kLinear) return {{left, 1 - t}, {left + 1, t}};
-  constexpr double kA = -0.75;  // Keys' cubic kernel, up to a distance of 1 and from there to 2.
-  const auto inner = [](Value d) { return (d * (kA + 2) - (kA + 3)) * d * d + 1; };
-  const auto outer = [](Value d) { return (((d - 5) * d + 8) * d - 4) * kA; };
-  return {{left - 1, outer(t + 1)},
-          {left, inner(t)},
-          {left + 1, inner(1 - t)},
-          {left + 2, outer(2 - t)}};
-}
-
-// Mirrors about the centres of the outermost pixels, or about their outer edges.
-Value reflect(Value index, double size, bool about_centres) {
-  const double period = about_centres ? std::max(2 * size - 2, 1.0) : 2 * size;
-  const Value phase = binary(Fn2::kFloorMod, index, scalar_like(index, period));
-  return minimum(phase, (about_centres ? period : period - 1) - phase);
-}
-
-struct Sampler {
-  Filter filter = Filter::kLinear;
-  Outside outside = Outside::kZeros;
-  bool align_corners = false;
-
-  // Reads images [N, spatial..., C] at positions in pixels, [N, ..., 1] for each spatial axis.
-  // Gives [N, ..., C].
-  Value operator()(Value images, const std::vector<Value>& positions) const {
-    const int rank = images.rank() - 2;
-    if (rank > kMaxSpatialRank) unsupported("images have 1 to {} axes", kMaxSpatialRank);
-
-    // Zeros are a frame of one pixel, onto which everything further out is moved.
-    const int64_t frame = outside == Outside::kZeros ? 1 : 0;
-    const Dims margins = Dims::filled(rank + 2, frame).with(0, 0).with(rank + 1, 0);
-    const Value image = pad(images, margins, margins);
-    const Shape framed = image.shape().slice(1, rank + 1);
-    const Dims strides = strides_of(framed);
-
-    std::vector<Tap> taps;
-    for (int axis = 0; axis < rank; ++axis) {
-      const auto size = static_cast<double>(images.dim(axis + 1));
-      std::vector<Tap> combined;
-      for (auto [index, weight] : taps_at(positions[axis], filter)) {
-        if (outside == Outside::kReflection) index = reflect(index, size, align_corners);
-        index =
-            clamp(index + static_cast<double>(frame), {0, static_cast<float>(framed[axis] - 1)});
-        index = cast(index, DType::kI64) * static_cast<double>(strides[axis]);
-        if (axis == 0) combined.push_back({index, weight});
-        for (const Tap& tap : taps) combined.push_back({tap.index + index, tap.weight * weight});
-      }
-      taps = std::move(combined);
-    }
-
-    const Value pixels = reshape(image, {image.dim(0), framed.product(), image.dim(-1)});
-    Value sum;
-    for (const auto& [index, weight] : taps) {
-      Value term = gather(pixels, squeeze(index, {-1}), 1, 1);
-      if (filter != Filter::kNearest) {
-        const DType real = is_float(term.dtype()) ? term.dtype() : DType::kF64;
-        term = cast(term, real) * cast(weight, real);
-      }
-      sum = sum ? sum + term : term;
-    }
-    return sum;
-  }
-};
+using Filter = Sampler::Filter;
+using Outside = Sampler::Outside;
 
 Lowering grid_sample(Call& call) {
   const Sampler sample{call.opset() < 20
@@ -134,10 +64,6 @@ Lowering deformable_conv(Call& call) {
   };
 }
 
-Value pool_regions(const ops::RegionPool& op, Value images, Value boxes, Value numbers) {
-  return to_channels_first(emit(op, {to_channels_last(images), boxes, numbers}));
-}
-
 Lowering roi_align(Call& call) {
   const ops::RegionPool op{call.choice<ops::RegionPool::Method>("mode", {"avg", "max"}),
                            call.integer("output_height", 1), call.integer("output_width", 1),
@@ -146,23 +72,18 @@ Lowering roi_align(Call& call) {
       call.opset() < 16 ||
       call.choice<bool>("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
   return [=, scale = call.real("spatial_scale", 1)](In in) {
-    const Value boxes = widen(in[1]) * scale;
-    if (!is_legacy) return pool_regions(op, in[0], boxes - 0.5, in[2]);
-    const Value first = slice(boxes, 1, 0, 2);
-    const Value last = maximum(slice(boxes, 1, 2, 2), first + 1);
-    return pool_regions(op, in[0], concat({first, last}, 1), in[2]);
+    return to_channels_first(
+        align_regions(op, to_channels_last(in[0]), in[1], in[2], scale, !is_legacy));
   };
 }
 
 // (images, rows of an image's number and a box)
 Lowering max_roi_pool(Call& call) {
   const Dims bins = call.dims("pooled_shape");
-  require(bins.size() == 2, "the pooled shape is {}", bins);
-  const ops::RegionPool op{ops::RegionPool::Method::kMaxOfPixels, bins[0], bins[1]};
   return [=, scale = call.real("spatial_scale", 1)](In in) {
-    const Value boxes = slice(widen(in[1]), 1, 1, 4) * scale;
-    const Value rounded = unary(Fn::kSign, boxes) * unary(Fn::kFloor, unary(Fn::kAbs, boxes) + 0.5);
-    return pool_regions(op, in[0], rounded, cast(squeeze(slice(in[1], 1, 0, 1), {1}), DType::kI64));
+    const Value numbers = cast(squeeze(slice(in[1], 1, 0, 1), {1}), DType::kI64);
+    return to_channels_first(
+        pool_regions(bins, to_channels_last(in[0]), slice(in[1], 1, 1, 4), numbers, scale));
   };
 }
 

@@ -1,5 +1,6 @@
 // Convolution and pooling. ONNX puts channels first, and Twite last.
 #include "formats/onnx/lower/common.h"
+#include "twite/ops/pooling.h"
 
 namespace twite::onnx {
 namespace {
@@ -62,29 +63,15 @@ Value positions_of_maxima(Value x, Value maxima, const Geometry& geometry, bool 
   const Shape image = x.shape().slice(2);
   const Shape planes = x.shape().slice(0, 2);
   const int64_t area = image.product();
-  const Dims strides = strides_of(image);
-  Value pixel = integers(graph, {}, Dims{0});  // Taps on the padding go past the last one.
-  for (int axis = 0; axis < image.size(); ++axis) {
-    const Value at = tap_positions(graph, geometry, axis);
-    const Value inside = binary(Fn2::kAnd, compare(Relation::kGreaterEqual, at, 0),
-                                compare(Relation::kLess, at, static_cast<double>(image[axis])));
-    pixel = pixel + select(inside, at * static_cast<double>(strides[axis]),
-                           scalar_like(at, static_cast<double>(area)));
-  }
-  const Value last = scalar_like(pixel, static_cast<double>(area - 1));
-  const Value taps = gather(reshape(x, planes.joined({area})), minimum(pixel, last), 2);
-  const Value best = reshape(maxima, taps.shape().with(2, 1));
-  const Value is_best = binary(Fn2::kOr, compare(Relation::kEqual, taps, best),
-                               compare(Relation::kNotEqual, taps, taps));
-  Value first = minimum(reduce(Fold::kMin, select(is_best, pixel, last), {2}), last);
+  Value first = pixels_of_maxima(x, maxima, geometry);
   if (column_major) {
     Dims reversed = Dims::range(0, image.size());
     std::reverse(reversed.begin(), reversed.end());
     const Value numbers = transpose(reshape(iota(graph, area), image.picked(reversed)), reversed);
     first = gather(reshape(numbers, {area}), first);
   }
-  const Value starts = reshape(iota(graph, planes.product(), 0, 1, area), planes.joined({1, 1}));
-  return reshape(first + starts, maxima.shape());
+  const Shape each_plane = planes.joined(Dims::filled(image.size(), 1));
+  return first + reshape(iota(graph, planes.product(), 0, 1, area), each_plane);
 }
 
 Lowering max_pool(Call& call) {
@@ -106,8 +93,7 @@ Lowering max_unpool(Call& call) {
     const Shape shape = in[2] ? known_dims(in[2])
                               : pooled.slice(0, 2).joined(
                                     resolve(padding, window, pooled.slice(2), &natural).output());
-    const Value zeros = broadcast(scalar_like(in[0], 0), {shape.product()});
-    return reshape(emit(ops::Scatter{}, {zeros, unsqueeze(in[1], {-1}), in[0]}), shape);
+    return twite::max_unpool(in[0], in[1], shape);
   };
 }
 
@@ -189,17 +175,6 @@ Padding read_padding(Call& call) {
     pads = Dims::filled(2 * call.dims("kernel_shape").size(), 0);
   }
   return {kind, pads.slice(0, pads.size() / 2), pads.slice(pads.size() / 2), ceil_mode};
-}
-
-Value tap_positions(Graph& graph, const Geometry& geometry, int axis) {
-  const int rank = geometry.rank;
-  const WindowAxis& along = geometry.axis(axis);
-  Shape shape = geometry.output();
-  for (int i = 0; i < rank; ++i) shape.insert(i, geometry.axis(i).size);
-  const Value positions = iota(graph, along.size, axis, 2 * rank, along.dilation) +
-                          iota(graph, along.output, rank + axis, 2 * rank, along.stride) -
-                          static_cast<double>(along.before);
-  return reshape(broadcast(positions, shape), {geometry.taps(), geometry.output_pixels()});
 }
 
 ops::Conv read_conv(Call& call) {

@@ -1,4 +1,4 @@
-// Attention and rotary position embedding, for every importer.
+// Attention and rotary position embedding, built from simpler operators.
 #pragma once
 
 #include <functional>

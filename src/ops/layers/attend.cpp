@@ -1,4 +1,4 @@
-#include "formats/attention.h"
+#include "twite/ops/attend.h"
 
 #include <cmath>
 
