@@ -53,6 +53,10 @@ bool is_dense(const TensorSpec& spec) {
 TensorSpec checked_layout(TensorSpec spec, bool is_written) {
   require(spec.type.is_static(), "{} is not a complete type", spec.type);
   spec.type.check();
+  // A type allows it for the sake of a filter's unused channels.
+  const Element& element = spec.type.element;
+  require(!element.is_quantized() || element.per_axis() || element.scale() > 0,
+          "its scale is zero");
   require(stretch_of(spec).first >= 0, "with strides {} and offset {} it starts before its memory",
           spec.strides, spec.offset);
   spec.strides = effective_strides(spec);

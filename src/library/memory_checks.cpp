@@ -21,7 +21,8 @@ Start on_host(const ConstMemory& memory, size_t alignment) {
   return {nullptr, address};
 }
 
-Start on_device(const ConstMemory& memory, size_t bytes, const opencl::Context& device) {
+Start on_device(const ConstMemory& memory, size_t bytes, bool is_read, bool is_written,
+                const opencl::Context& device) {
   using opencl::query;
   require(memory.host == nullptr, "it is a host pointer, but the context runs on OpenCL");
   require(memory.buffer != nullptr, "it is null");
@@ -31,6 +32,11 @@ Start on_device(const ConstMemory& memory, size_t bytes, const opencl::Context& 
   const auto call = opencl::driver().clGetMemObjectInfo;
   require(query<cl_context>(call, memory.buffer, CL_MEM_CONTEXT) == device.handle(),
           "it belongs to another OpenCL context");
+  require(query<cl_mem_object_type>(call, memory.buffer, CL_MEM_TYPE) == CL_MEM_OBJECT_BUFFER,
+          "it is not a buffer");
+  const auto flags = query<cl_mem_flags>(call, memory.buffer, CL_MEM_FLAGS);
+  require(!is_read || (flags & CL_MEM_WRITE_ONLY) == 0, "its buffer is write-only");
+  require(!is_written || (flags & CL_MEM_READ_ONLY) == 0, "its buffer is read-only");
   const auto size = query<size_t>(call, memory.buffer, CL_MEM_SIZE);
   require(memory.offset <= size && bytes <= size - memory.offset,
           "it needs {} bytes from offset {}, but its buffer has {}", bytes, memory.offset, size);
@@ -76,7 +82,8 @@ void MemoryChecks::operator()(std::span<const ConstMemory> inputs, std::span<con
     const ConstMemory memory =
         i < inputs_ ? inputs[i] : ConstMemory(i < last ? outputs[i - inputs_] : scratch);
     try {
-      starts[i] = device != nullptr ? on_device(memory, operand.end, *device)
+      starts[i] = device != nullptr ? on_device(memory, operand.end, i < inputs_ || i == last,
+                                                i >= inputs_, *device)
                                     : on_host(memory, operand.alignment);
     } catch (const Error&) {
       rethrow_within(operand.name);

@@ -31,6 +31,19 @@ TensorSpec output_for(Value result, TensorSpec spec, size_t index) {
   return checked(spec, true, index);
 }
 
+// A store takes the place of the reshapes before it, so that the step before them can absorb it.
+Value stored(Value x, const TensorSpec& spec) {
+  Dims strides = spec.strides;
+  while (x.type().elements() > 0 && x.producer() != nullptr && x.producer()->as<ops::Reshape>()) {
+    const Value source = x.producer()->operand(0);
+    const std::optional<Dims> same = reshaped_strides(x.shape(), strides, source.shape());
+    if (!same) break;
+    strides = *same;
+    x = source;
+  }
+  return emit(ops::StridedStore{stretch_of(spec).end, {spec.offset, strides}}, {x});
+}
+
 // The same graph between the caller's layouts.
 std::unique_ptr<Graph> with_layouts(const Graph& inner, const CheckedRequest& request) {
   auto graph = std::make_unique<Graph>();
@@ -44,15 +57,14 @@ std::unique_ptr<Graph> with_layouts(const Graph& inner, const CheckedRequest& re
     operands.push_back(emit(ops::StridedLoad{spec.type, {spec.offset, spec.strides}}, {memory}));
   }
   std::unordered_set<int> written;
-  for (size_t index = 0; Value result : graph->append(inner, operands)) {
+  for (size_t index = 0; const Value result : graph->append(inner, operands)) {
     const TensorSpec& spec = request.outputs[index++];
     const Value root = root_of(result);
-    const bool has_own_step =
-        root.producer() != nullptr && !root.constant() && written.insert(root.id()).second;
-    if (!is_dense(spec) || !has_own_step) {
-      result = emit(ops::StridedStore{stretch_of(spec).end, {spec.offset, spec.strides}}, {result});
-    }
-    graph->add_output(result);
+    // The caller's memory may not be aligned for a wider type.
+    const bool has_own_step = root.producer() != nullptr && !root.constant() &&
+                              size_of(root.dtype()) == size_of(result.dtype()) &&
+                              written.insert(root.id()).second;
+    graph->add_output(is_dense(spec) && has_own_step ? result : stored(result, spec));
   }
   graph->erase_unused();
   return graph;

@@ -2,8 +2,10 @@
 #include <atomic>
 #include <cstdlib>
 #include <new>
+#include <thread>
 
 #include "support/testing.h"
+#include "twite/operator.h"
 #include "twite/ops.h"
 
 namespace {
@@ -76,6 +78,25 @@ TEST(Allocation, StopsAfterTheFirstRun) {
     expect_only_the_first_run_to_allocate(model, {.threads = 1});
     expect_only_the_first_run_to_allocate(model, {.threads = 2});
     expect_only_the_first_run_to_allocate(model, {.backend = BackendKind::kReference});
+  }
+}
+
+TEST(Allocation, IsNoPartOfAnOperatorsRunEvenAThreadsFirst) {
+  for (const Model& model : {small_network(DType::kF32, DType::kF32),
+                             small_network({DType::kI8, 0.1F, 3}, {DType::kI8, 0.002F, 0})}) {
+    const auto network = [&](Graph& graph, Values in) { return graph.append(*model.graph, in); };
+    const TensorSpec pixels(model.inputs[0].type, {0, 1, 128, 3});
+    const Request request{network, {pixels}, {{model.outputs[0].type, {0, 2}}}};
+    for (const int threads : {1, 2}) {
+      const Operator op = Operator::configure(Context({.threads = threads}), request);
+      std::vector<std::byte> input(pixels.bytes()), output(op.outputs()[0].bytes()),
+          scratch(op.scratch_bytes());
+      std::jthread([&] {
+        const int64_t before = allocations;
+        op.run({input.data()}, {output.data()}, scratch.data());
+        EXPECT_EQ(allocations, before);
+      }).join();
+    }
   }
 }
 

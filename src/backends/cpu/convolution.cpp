@@ -21,14 +21,17 @@ int64_t span(const WindowAxis& axis, int64_t outputs) {
 // With one tap and nothing skipped, all the pixels that share weights are one long row.
 ConvolutionShape flattened(ConvolutionShape shape) {
   int64_t pixels = 1;
+  const auto follows = [&](int axis) {
+    return shape.input_strides[axis] == pixels * shape.input_strides[3];
+  };
   for (int i = 2; i >= 0; --i) {
     const WindowAxis& axis = shape.axes[i];
     const bool plain =
         axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.input == axis.output;
-    if (!plain || shape.output_strides[i + 1] != pixels) return shape;
+    if (!plain || shape.output_strides[i + 1] != pixels || !follows(i + 1)) return shape;
     pixels *= axis.output;
   }
-  if (shape.sources.empty()) pixels *= std::exchange(shape.images, 1);
+  if (shape.sources.empty() && follows(0)) pixels *= std::exchange(shape.images, 1);
   shape.axes = {WindowAxis{}, WindowAxis{}, WindowAxis{pixels, pixels}};
   return shape;
 }
@@ -110,7 +113,7 @@ Convolution::ByteInput Convolution::byte_input(const Element& input) const {
 
 // Whether a row of the window is one stretch of memory, which fills words even from 3 channels.
 bool Convolution::merges_taps() const {
-  return shape_.axes[2].dilation == 1 && (shape_.groups == 1 || !in_place_);
+  return shape_.axes[2].dilation == 1 && (pixels_adjoin() || !in_place_);
 }
 
 bool Convolution::can_read_in_place() const {
@@ -118,9 +121,11 @@ bool Convolution::can_read_in_place() const {
     return axis.before <= 0 && axis.position(axis.output - 1, axis.size - 1) < axis.input;
   };
   // Narrowing copies all that lies between a block's first input and its last.
-  const bool adjoins =
-      shape_.taps() * shape_.groups * shape_.axes[1].stride * shape_.axes[2].stride == 1 &&
-      shape_.axes[2].input == shape_.axes[2].output;
+  const bool adjoins = shape_.taps() * shape_.axes[1].stride * shape_.axes[2].stride == 1 &&
+                       pixels_adjoin() &&
+                       (shape_.axes[1].input == 1 ||
+                        shape_.input_strides[2] == shape_.axes[2].input * shape_.inputs) &&
+                       shape_.axes[2].input == shape_.axes[2].output;
   return (!narrow_ || adjoins) && element_size(kernels_->word) == input_size_ &&
          byte_input_.flip == 0 && shape_.inputs * input_size_ % 4 == 0 &&
          std::all_of(shape_.axes.begin(), shape_.axes.end(), inside);
@@ -171,10 +176,13 @@ void Convolution::choose_blocks() {
 
 void Convolution::lay_out_block(Isa isa) {
   const auto& [depth, height, width] = shape_.axes;
-  pitch_[2] = in_place_ ? shape_.groups * shape_.inputs * input_size_
-                        : shape_.inputs * element_size(kernels_->word);
-  pitch_[1] = checked_mul(pitch_[2], in_place_ ? width.input : span(width, block_columns_));
-  pitch_[0] = checked_mul(pitch_[1], in_place_ ? height.input : span(height, block_rows_));
+  if (in_place_) {
+    for (int i = 0; i < 3; ++i) pitch_[i] = shape_.input_strides[i + 1] * input_size_;
+  } else {
+    pitch_[2] = shape_.inputs * element_size(kernels_->word);
+    pitch_[1] = checked_mul(pitch_[2], span(width, block_columns_));
+    pitch_[0] = checked_mul(pitch_[1], span(height, block_rows_));
+  }
   for (int64_t y = 0; y < block_rows_; ++y) {
     for (int64_t x = 0; x < block_columns_; ++x) {
       pixel_offsets_.push_back(y * height.stride * pitch_[1] + x * width.stride * pitch_[2]);
@@ -223,14 +231,14 @@ void Convolution::stage_row(const std::byte* row, int64_t first, int64_t columns
   if (begin > 0) std::memset(to, padding, begin * pitch_[2]);
   if (end < columns) std::memset(to + end * pitch_[2], padding, (columns - end) * pitch_[2]);
   if (begin == end) return;
-  const int64_t bytes = shape_.inputs * input_size_, stride = shape_.groups * bytes;
+  const int64_t bytes = shape_.inputs * input_size_, stride = shape_.input_strides[3] * input_size_;
   RowCopy copy{to + begin * pitch_[2],
                pitch_[2],
                row + (first + begin) * stride,
                stride,
                end - begin,
                bytes};
-  if (shape_.groups == 1) copy.count *= std::exchange(copy.rows, 1);
+  if (pixels_adjoin()) copy.count *= std::exchange(copy.rows, 1);
   if (bf16_) return bf16_->round(copy);
   if (element_size(kernels_->word) == input_size_) return kernels_->copy(copy, byte_input_.flip);
   kernels_->widen(copy, byte_input_.flip, static_cast<int16_t>(byte_input_.zero_point));
@@ -241,11 +249,11 @@ const std::byte* Convolution::source_of(const Block& block, const std::byte* inp
                                         std::byte* staged) const {
   const auto& [depth, height, width] = shape_.axes;
   const int64_t image = shape_.sources.empty() ? block.image : shape_.sources[block.image].input;
-  const auto row = [&, planes = shape_.axes[0].input, rows = height.input, columns = width.input](
-                       int64_t z, int64_t y) {
+  const auto& strides = shape_.input_strides;
+  input += (shape_.input_offset + image * strides[0] + block.group * shape_.inputs) * input_size_;
+  const auto row = [&, planes = depth.input, rows = height.input](int64_t z, int64_t y) {
     if (z < 0 || z >= planes || y < 0 || y >= rows) return static_cast<const std::byte*>(nullptr);
-    const int64_t pixel = ((image * planes + z) * rows + y) * columns;
-    return input + (pixel * shape_.groups + block.group) * shape_.inputs * input_size_;
+    return input + (z * strides[1] + y * strides[2]) * input_size_;
   };
   const int64_t top = height.position(block.y, 0), left = width.position(block.x, 0);
   if (in_place_) return row(depth.position(block.z, 0), top) + left * pitch_[2];
@@ -304,14 +312,14 @@ void Convolution::run_block(const Block& block, const KernelArgs& args, const st
   const int64_t pixel = shape_.output_origin + block.image * strides[0] + block.z * strides[1] +
                         block.y * strides[2] + block.x * strides[3];
   const int64_t channels = shape_.groups * shape_.outputs, channel = block.group * shape_.outputs;
-  const int64_t stride = strides[3] * channels * output_size_;
+  const int64_t stride = strides[3] * shape_.output_pitch * output_size_;
+  const int64_t start = shape_.output_offset + pixel * shape_.output_pitch + channel;
   const auto& panels = packing_.panels();
   const int64_t first = block.slice * std::ssize(panels) / block.slices,
                 last = (block.slice + 1) * std::ssize(panels) / block.slices;
   const auto aim = [&](const Packing::Panel& panel) {
     gemm.panel = packed + panel.offset;
-    gemm.output =
-        args.output<std::byte>() + (pixel * channels + channel + panel.first) * output_size_;
+    gemm.output = args.output<std::byte>() + (start + panel.first) * output_size_;
     gemm.output_stride = stride;
     gemm.channels = panel.channels;
     if (epilogue) gemm.tail = epilogue->tail(args, pixel, channel + panel.first);

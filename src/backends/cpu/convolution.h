@@ -29,6 +29,11 @@ struct ConvolutionShape {
   int64_t output_origin = 0;
   std::array<int64_t, 4> output_strides{};
 
+  // In elements. Input pixel (image, z, y, x) starts at the offset plus their products with these
+  // strides, and output pixel i at the offset plus i times the pitch.
+  int64_t input_offset = 0, output_offset = 0, output_pitch = 0;
+  std::array<int64_t, 4> input_strides{};
+
   bool is_rectified = false;  // Many inputs may be zero.
 
   int64_t taps() const { return axes[0].size * axes[1].size * axes[2].size; }
@@ -67,6 +72,7 @@ class Convolution {
   };
 
   ByteInput byte_input(const Element& input) const;
+  bool pixels_adjoin() const { return shape_.input_strides[3] == shape_.inputs; }
   bool merges_taps() const;
   bool can_read_in_place() const;
   void choose_blocks();

@@ -2,7 +2,7 @@
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/kernels/reduce.h"
-#include "backends/cpu/parallel.h"
+#include "backends/cpu/strided.h"
 #include "ops/quantized.h"
 #include "twite/ops/pool.h"
 #include "twite/ops/reduce.h"
@@ -29,8 +29,9 @@ float sum_factor(const Node& node, int64_t divisor) {
 }
 
 // `task` brings the channels, and the input's strides in elements, as do the windows.
-Step fold_step(const Node& node, Function function, FoldTask task, std::vector<FoldWindow> windows,
-               Isa isa, const WindowAxis* height = nullptr) {
+Step fold_step(Step step, const Lowering& lowering, Function function, FoldTask task,
+               std::vector<FoldWindow> windows, Isa isa, const WindowAxis* height = nullptr) {
+  const Node& node = *step.nodes.front();
   const Type &x = node.operand(0).type(), &y = node.result().type();
   const ptrdiff_t size = size_of(x.dtype());
   const auto& table =
@@ -40,7 +41,8 @@ Step fold_step(const Node& node, Function function, FoldTask task, std::vector<F
                                                    : table.sum;
   task.windows_per_image = std::ssize(windows);
   task.pixels = y.elements() / task.channels;
-  task.output_stride = task.channels;
+  const ops::StridedSource target = write_rows(step, lowering, task.channels);
+  task.output_stride = target.strides[0];
   for (ptrdiff_t* stride :
        {&task.image_stride, &task.row_stride, &task.column_stride, &task.output_stride})
     *stride *= size;
@@ -50,8 +52,8 @@ Step fold_step(const Node& node, Function function, FoldTask task, std::vector<F
     task.byte_range = byte_range(y.element);
   }
 
-  Step step = step_of(node, size == 1 ? "fold bytes" : "fold f32");
-  if (height) {
+  step.kernel = size == 1 ? "fold bytes" : "fold f32";
+  if (height && step.inputs[0] == node.operand(0) && step.outputs[0] == node.result()) {
     const auto run_rows = [task, kernel, windows, width = y.shape[2]](const KernelArgs& args,
                                                                       const RowRange& rows) {
       FoldTask part = task;
@@ -64,7 +66,7 @@ Step fold_step(const Node& node, Function function, FoldTask task, std::vector<F
     };
     step.rows = {run_rows, *height};
   }
-  step.run = [task, kernel, size, windows = std::move(windows),
+  step.run = [task, kernel, size, start = target.offset * size, windows = std::move(windows),
               work = 2 * std::max(x.bytes(), y.bytes())](const KernelArgs& args) {
     const bool by_channel = task.pixels < args.pool.size();
     parallel_ranges(args.pool, by_channel ? task.channels : task.pixels,
@@ -73,7 +75,7 @@ Step fold_step(const Node& node, Function function, FoldTask task, std::vector<F
                       FoldTask part = task;
                       const int64_t offset = by_channel ? first * size : 0;
                       part.input = args.input<std::byte>(0) + offset;
-                      part.output = args.output<std::byte>() + offset;
+                      part.output = args.output<std::byte>() + start + offset;
                       part.windows = windows.data();
                       part.first_pixel = by_channel ? 0 : first;
                       (by_channel ? part.channels : part.pixels) = last - first;
@@ -120,27 +122,31 @@ bool accepts_pool(const Node& node) {
   return has_supported_numbers(node, pool_function(node), terms);
 }
 
-Step configure_pool(const Node& node, Lowering& /*lowering*/, Isa isa) {
+Step configure_pool(const Node& node, Lowering& lowering, Isa isa) {
   const Geometry geometry = pool_geometry(node);
   const WindowAxis &height = geometry.height(), &width = geometry.width();
   const auto* average = node.as<ops::AveragePool>();
-  const int64_t channels = node.operand(0).dim(-1), row = width.input * channels;
+  const int64_t channels = node.operand(0).dim(-1);
+  Step step = step_of(node, {});
+  const auto [offset, strides] =
+      read_rows(step, 0, {node.operand(0).dim(0), height.input, width.input, channels});
   std::vector<FoldWindow> windows;
   for (int64_t y = 0; y < height.output; ++y) {
     for (int64_t x = 0; x < width.output; ++x) {
       const Inside rows(height, y), columns(width, x);
-      windows.push_back({rows.start * row + columns.start * channels, rows.taps, columns.taps,
+      windows.push_back({offset + rows.start * strides[1] + columns.start * strides[2], rows.taps,
+                         columns.taps,
                          average ? sum_factor(node, average->counted_taps(height, y) *
                                                         average->counted_taps(width, x))
                                  : 1});
     }
   }
-  const FoldTask task{.image_stride = height.input * row,
-                      .row_stride = height.dilation * row,
-                      .column_stride = width.dilation * channels,
+  const FoldTask task{.image_stride = strides[0],
+                      .row_stride = height.dilation * strides[1],
+                      .column_stride = width.dilation * strides[2],
                       .channels = channels};
   const bool is_image = node.result().rank() == 4 && node.result().dim(0) == 1;
-  return fold_step(node, pool_function(node), task, std::move(windows), isa,
+  return fold_step(std::move(step), lowering, pool_function(node), task, std::move(windows), isa,
                    is_image ? &height : nullptr);
 }
 
@@ -167,7 +173,7 @@ bool accepts_reduce(const Node& node) {
          has_supported_numbers(node, op->function, static_cast<double>((*sizes)[1] * (*sizes)[3]));
 }
 
-Step configure_reduce(const Node& node, Lowering& /*lowering*/, Isa isa) {
+Step configure_reduce(const Node& node, Lowering& lowering, Isa isa) {
   const Function function = node.as<ops::Reduce>()->function;
   const auto [images, rows, between, columns, channels] = *alternating_sizes(node);
   const float factor = sum_factor(node, function == Function::kMean ? rows * columns : 1);
@@ -179,7 +185,7 @@ Step configure_reduce(const Node& node, Lowering& /*lowering*/, Isa isa) {
                       .row_stride = row,
                       .column_stride = channels,
                       .channels = channels};
-  return fold_step(node, function, task, std::move(windows), isa);
+  return fold_step(step_of(node, {}), lowering, function, task, std::move(windows), isa);
 }
 
 }  // namespace

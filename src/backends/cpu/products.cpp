@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "backends/cpu/convolution.h"
-#include "backends/cpu/operators.h"
+#include "backends/cpu/strided.h"
 #include "backends/cpu/sum_range.h"
 #include "base/buffer.h"
 #include "twite/ops/conv.h"
@@ -16,8 +16,9 @@ namespace {
 struct Part {
   ConvolutionShape shape;
   int64_t sets = 1;
-  bool depth_first = false;   // Each matrix is [depth, channels].
-  std::vector<int64_t> taps;  // The taps of each channel that it uses, if not all.
+  bool depth_first = false;     // Each matrix is [depth, channels].
+  std::vector<int64_t> taps;    // The taps of each channel that it uses, if not all.
+  int64_t offset = 0, gap = 0;  // Elements before the first row of weights, and after each.
 };
 
 bool has_constant_weights(const Node& node) {
@@ -57,20 +58,24 @@ bool has_modest_padding(const Geometry& geometry) {
 
 // Packs the panels of all the part's matrices; for_each(count, body) decides on which threads.
 template <class ForEach>
-void pack(const Convolution& convolution, int64_t sets, bool depth_first, int64_t element_size,
+void pack(const Convolution& convolution, const Part& part, int64_t element_size,
           const void* weights, const void* bias, std::byte* packed, ForEach for_each) {
   const ConvolutionShape& shape = convolution.shape();
   const Packing& packing = convolution.packing();
   const int64_t depth = shape.taps() * shape.inputs, panels = std::ssize(packing.panels());
-  for_each(sets * shape.groups * panels, [&](int64_t task, int /*thread*/) {
+  const bool depth_first = part.depth_first;
+  const int64_t pitch = (depth_first ? shape.outputs : depth) + part.gap;
+  const int64_t matrix_size = pitch * (depth_first ? depth : shape.outputs);
+  for_each(part.sets * shape.groups * panels, [&](int64_t task, int /*thread*/) {
     const int64_t index = task / panels, channel = index % shape.groups * shape.outputs;
     const WeightMatrix matrix{
-        static_cast<const std::byte*>(weights) + index * shape.outputs * depth * element_size,
-        depth_first ? 1 : depth, depth_first ? shape.outputs : 1,
+        static_cast<const std::byte*>(weights) + (part.offset + index * matrix_size) * element_size,
+        depth_first ? 1 : pitch, depth_first ? pitch : 1,
         bias ? static_cast<const std::byte*>(bias) + channel * 4 : nullptr, channel};
     packing.pack(matrix, packing.panels()[task % panels], packed + index * packing.bytes());
   });
-  for (int64_t i = 0; i < sets * shape.groups; ++i) packing.finish(packed + i * packing.bytes());
+  for (int64_t i = 0; i < part.sets * shape.groups; ++i)
+    packing.finish(packed + i * packing.bytes());
 }
 
 constexpr auto kInTurn = [](int64_t count, const auto& body) {
@@ -104,14 +109,38 @@ WeightCache::Data pack_constants(const Node& node, const Part& part, const Convo
   return cache.get(convolution.packing().digest(contents), bytes, [&](std::byte* packed) {
     const Tensor data = part.taps.empty() ? weights.load() : select_taps(weights.load(), part.taps);
     const Tensor biases = load_bias(bias);
-    pack(convolution, part.sets, part.depth_first, size_of(data.dtype()), data.data, biases.data,
-         packed, kInTurn);
+    pack(convolution, part, size_of(data.dtype()), data.data, biases.data, packed, kInTurn);
   });
 }
 
+// Makes the step use the caller's strided memory wherever the kernels can follow its strides.
+void take_strides(Step& step, const Lowering& lowering, Part& part, bool may_store) {
+  const Node& node = *step.nodes.front();
+  ConvolutionShape& shape = part.shape;
+  const Value x = node.operand(0);
+  const auto& [depth, height, width] = shape.axes;
+  const Shape image = {depth.input, height.input, width.input, x.dim(-1)};
+  const ops::StridedSource input =
+      read_rows(step, 0, Shape{x.type().elements() / image.product()}.joined(image));
+  shape.input_offset = input.offset;
+  std::copy_n(input.strides.begin(), 4, shape.input_strides.begin());
+  if (node.as<ops::MatMul>() && !has_constant_weights(node)) {
+    const int64_t row = node.operand(1).dim(-1);
+    const ops::StridedSource weights =
+        read_rows(step, 1, {node.operand(1).type().elements() / row, row});
+    part.offset = weights.offset;
+    part.gap = weights.strides[0] - row;
+  }
+  shape.output_pitch = shape.groups * shape.outputs;
+  if (!may_store) return;
+  const ops::StridedSource output = write_rows(step, lowering, shape.output_pitch);
+  shape.output_offset = output.offset;
+  shape.output_pitch = output.strides[0];
+}
+
 // Several parts interleave their pixels, and must have constant weights.
-Step make_step(const Node& node, const std::vector<Part>& parts, const Clamp& clamp,
-               Lowering& lowering, Isa isa) {
+Step make_step(const Node& node, std::vector<Part> parts, const Clamp& clamp, Lowering& lowering,
+               Isa isa) {
   const bool constant = has_constant_weights(node);
   const Elements elements{node.operand(0).element(), node.operand(1).element(),
                           node.result().element(), constant};
@@ -123,6 +152,13 @@ Step make_step(const Node& node, const std::vector<Part>& parts, const Clamp& cl
 
   const bool has_tail = elements.input.dtype() == DType::kF32 && parts.size() == 1;
   const Clamp limits = has_tail ? epilogue.hand_over(clamp) : clamp;
+
+  for (Part& part : parts) {
+    // An epilogue takes the output to be dense.
+    take_strides(step, lowering, part, parts.size() == 1 && step.nodes.size() == 1 && !dequantizes);
+  }
+  const bool is_dense =
+      step.inputs[0] == node.operand(0) && !step.nodes.back()->as<ops::StridedStore>();
 
   std::vector<std::pair<Convolution, WeightCache::Data>> packed;
   for (const Part& part : parts) {
@@ -138,13 +174,11 @@ Step make_step(const Node& node, const std::vector<Part>& parts, const Clamp& cl
     const Part& part = parts.front();
     const size_t bytes = part.sets * part.shape.groups * packed.front().first.packing().bytes();
     step.run = [convolution = std::move(packed.front().first), epilogue = std::move(epilogue),
-                offset = step.scratch_bytes, sets = part.sets, depth_first = part.depth_first,
-                size = size_of(elements.weights.dtype()),
+                offset = step.scratch_bytes, part, size = size_of(elements.weights.dtype()),
                 has_bias = static_cast<bool>(node.operand(2)),
                 parallel = bytes >= 32 << 10](const KernelArgs& args) {
-      pack(convolution, sets, depth_first, size, args.inputs[1],
-           has_bias ? args.inputs[2] : nullptr, args.scratch + offset,
-           [&](int64_t count, const auto& body) {
+      pack(convolution, part, size, args.inputs[1], has_bias ? args.inputs[2] : nullptr,
+           args.scratch + offset, [&](int64_t count, const auto& body) {
              parallel ? args.pool.parallel_for(count, body) : kInTurn(count, body);
            });
       convolution.run(args, args.scratch + offset, &epilogue);
@@ -152,7 +186,7 @@ Step make_step(const Node& node, const std::vector<Part>& parts, const Clamp& cl
     step.scratch_bytes += bytes;
     return step;
   }
-  if (node.as<ops::Conv>() && node.result().rank() == 4 && node.result().dim(0) == 1) {
+  if (is_dense && node.as<ops::Conv>() && node.result().rank() == 4 && node.result().dim(0) == 1) {
     const Convolution& whole = packed.front().first;
     step.rows = {[part = packed.front(), epilogue, width = node.result().dim(2)](
                      const KernelArgs& args, const RowRange& rows) {
@@ -250,7 +284,7 @@ Step configure_transposed_conv(const Node& node, Lowering& lowering, Isa isa) {
     }
     parts = std::move(phases);
   }
-  return make_step(node, parts, node.as<ops::TransposedConv>()->clamp, lowering, isa);
+  return make_step(node, std::move(parts), node.as<ops::TransposedConv>()->clamp, lowering, isa);
 }
 
 bool accepts_matmul(const Node& node) {

@@ -3,15 +3,53 @@
 #include <bit>
 
 namespace twite::cpu {
+namespace {
+
+// An axis of one element gets the stride that it would have in dense memory.
+std::optional<Dims> row_strides(Value value, const ops::StridedSource& at, const Shape& shape) {
+  std::optional<Dims> strides = reshaped_strides(value.shape(), at.strides, shape);
+  int64_t covered = 1;
+  for (int axis = shape.size() - 1; strides && axis >= 0; --axis) {
+    int64_t& stride = (*strides)[axis];
+    if (shape[axis] == 1) stride = covered;
+    if (stride < covered || (axis == shape.size() - 1 && stride != 1)) return std::nullopt;
+    covered = stride * shape[axis];
+  }
+  return strides;
+}
+
+const ops::StridedStore* store_after(Value value, const Lowering& lowering) {
+  const Node* user = lowering.sole_user(value);
+  return user ? user->as<ops::StridedStore>() : nullptr;
+}
+
+}  // namespace
 
 ops::StridedSource absorb_store(Step& step, const Lowering& lowering) {
-  if (const Node* user = lowering.sole_user(step.outputs[0]);
-      user && user->as<ops::StridedStore>()) {
-    step.nodes.push_back(user);
-    step.outputs = user->results();
+  if (store_after(step.outputs[0], lowering)) {
+    step.nodes.push_back(lowering.sole_user(step.outputs[0]));
+    step.outputs = step.nodes.back()->results();
   }
   const auto* store = step.nodes.back()->as<ops::StridedStore>();
   return store ? store->target : ops::StridedSource{0, strides_of(step.outputs[0].shape())};
+}
+
+ops::StridedSource read_rows(Step& step, int input, const Shape& shape) {
+  const StridedTensor tensor = where_is(step.inputs[input]);
+  const std::optional<Dims> strides = row_strides(step.inputs[input], tensor.at, shape);
+  if (!strides) return {0, strides_of(shape)};
+  step.inputs[input] = tensor.memory;
+  return {tensor.at.offset, *strides};
+}
+
+ops::StridedSource write_rows(Step& step, const Lowering& lowering, int64_t columns) {
+  const Value result = step.outputs[0];
+  const Shape rows = {result.type().elements() / columns, columns};
+  const ops::StridedStore* store = store_after(result, lowering);
+  const std::optional<Dims> strides =
+      store ? row_strides(result, store->target, rows) : std::nullopt;
+  if (!strides) return {0, strides_of(rows)};
+  return {absorb_store(step, lowering).offset, *strides};
 }
 
 std::vector<Loop> in_written_order(std::vector<Loop> loops, Loop& origin) {

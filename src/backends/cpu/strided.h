@@ -11,6 +11,12 @@ namespace twite::cpu {
 // Where a step that has one output writes it. A strided store that follows joins the step.
 ops::StridedSource absorb_store(Step& step, const Lowering& lowering);
 
+// For kernels that need a dense last axis, but follow ascending strides along the others. Where the
+// caller's memory has those, the step is changed to use it; otherwise the strides are dense ones.
+// The operand is taken as `shape`, and the result as evenly spaced rows of `columns`.
+ops::StridedSource read_rows(Step& step, int input, const Shape& shape);
+ops::StridedSource write_rows(Step& step, const Lowering& lowering, int64_t columns);
+
 // The same loops, merged, in the order and direction in which they write memory. `origin` has the
 // places of the first elements, and moves to the new ones.
 std::vector<Loop> in_written_order(std::vector<Loop> loops, Loop& origin);

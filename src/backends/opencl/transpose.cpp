@@ -3,6 +3,7 @@
 #include "backends/opencl/operators.h"
 #include "backends/opencl/tail.h"
 #include "base/buffer.h"
+#include "ops/strided.h"
 
 namespace twite::opencl {
 namespace {
@@ -15,7 +16,8 @@ std::vector<StridedAxis> axes_of(const Node& node) {
 }
 
 bool covers(const Node& node) {
-  if (!node.as<ops::Transpose>()) return false;
+  // A map reads the caller's strided memory, which this would first have to copy.
+  if (!node.as<ops::Transpose>() || copied_by(node)->memory != node.operand(0)) return false;
   const std::vector<StridedAxis> axes = axes_of(node);
   return axes[0].size >= kShortest && std::any_of(axes.begin() + 1, axes.end(), [](auto axis) {
            return axis.stride == 1 && axis.size >= kShortest;
