@@ -133,7 +133,7 @@ std::vector<Value> lstm_layer(Call call) {
   return run(call, 4, [&](const Layer& layer) {
     const int64_t units = layer.units();
     const int64_t width = call[kProjection] ? call[kProjection].dim(0) : units;
-    const Element hidden = layer.stored(kHidden);
+    const Element& hidden = layer.stored(kHidden);
     LstmVariant variant{.candidate = activation_of(call),
                         .output = activation_of(call),
                         .cell_clamp = clamp_of(call, "cell_clamp"),
