@@ -2,6 +2,7 @@
 #include "twite/ops/mul.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "cpu/trial.h"
 
@@ -72,6 +73,19 @@ TEST(Mul, GivesTheReferencesQuantizedValues) {
     t.expect(
         emit(op, {over_its_range(t, element(0.125), a), over_its_range(t, element(0.0625), b)}),
         "mul");
+  });
+}
+
+// From this size on, one factor may stand for all the scales.
+TEST(Mul, GivesTheReferencesValuesForAllPairsOfQuantizedBytes) {
+  for_each_trial(12, [](Trial& t) {
+    const DType dtype = t.pick({kU8, kI8});
+    std::vector<int64_t> bytes(256);
+    std::iota(bytes.begin(), bytes.end(), lowest(dtype));
+    const auto input = [&](const Shape& shape) {
+      return t.input(Tensor::from_integers({t.quantized(dtype, 0.03), shape}, bytes));
+    };
+    t.expect(emit(ops::Mul{0.7F, t.quantized(dtype, 0.1)}, {input({256, 1}), input({256})}), "mul");
   });
 }
 

@@ -61,6 +61,28 @@ std::optional<ShortScaling> short_scaling(const ops::Mul& op, DType result) {
   return is_exact() ? std::optional(s) : std::nullopt;
 }
 
+// One factor for the product of two centred bytes that, rounded to nearest even, gives every pair
+// its result. There is none where the steps round equal products to both sides of a tie.
+std::optional<float> single_factor(const QuantizedProduct& exact) {
+  const auto is_exact = [&](float factor) {
+    for (int32_t a = exact.min; a <= exact.max; ++a) {
+      for (int32_t b = exact.min; b <= exact.max; ++b) {
+        const auto product =
+            static_cast<float>((a - exact.a_zero_point) * (b - exact.b_zero_point));
+        const auto y = static_cast<int32_t>(std::lrint(product * factor)) + exact.zero_point;
+        if (std::clamp(y, exact.min, exact.max) != exact(a, b)) return false;
+      }
+    }
+    return true;
+  };
+  const double real = double{exact.a_scale} * exact.b_scale * exact.scale / exact.result_scale;
+  for (const int nudge : {1, 0, -1, 2, -2}) {
+    const auto factor = static_cast<float>(real * (1 + nudge * 0x1p-23));
+    if (factor < 0x1p14F && is_exact(factor)) return factor;
+  }
+  return std::nullopt;
+}
+
 MulParameters parameters_with(const NamedActivation& activation) {
   return {.activation = activation.function, .alpha = activation.a(), .beta = activation.b()};
 }
@@ -78,7 +100,10 @@ MulKernel choose(const Node& node, const MulKernels& k, MulParameters& parameter
     parameters.result_scale = y.scale();
     if (y.dtype() == kI16) return k.quantized_i16;
     parameters.range = byte_range(y);
-    return k.quantized_bytes;
+    const bool repays_search = node.result().type().elements() >= 1 << 16;
+    const auto factor = repays_search ? single_factor({op, a, b, y}) : std::nullopt;
+    parameters.scale = factor.value_or(op.scale);
+    return factor ? k.short_quantized_bytes : k.quantized_bytes;
   }
   parameters.exact = exact_scaling(op, y.dtype(), y == kI32 ? 63 : 31);
   if (y == kI32) return a == kI32 ? k.i32 : k.i16_to_i32;

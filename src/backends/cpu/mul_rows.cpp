@@ -27,8 +27,9 @@ void run_row(const MulRows& mul, Box row, bool streams) {
 
   const auto run = [&](ptrdiff_t length, bool is_aligned) {
     const ptrdiff_t rest = length & (lanes - 1);
-    mul.kernel(mul.parameters, {row.to, row.a, row.b, length >> std::countr_zero(size_t(lanes)),
-                                lanes * row.columns.a, lanes * row.columns.b, is_aligned});
+    if (length > rest)
+      mul.kernel(mul.parameters, {row.to, row.a, row.b, length >> std::countr_zero(size_t(lanes)),
+                                  lanes * row.columns.a, lanes * row.columns.b, is_aligned});
     row = advanced(row, row.columns, length - rest);
     if (rest == 0) return;
     std::copy_n(row.a, rest * row.columns.a, a);
@@ -38,10 +39,12 @@ void run_row(const MulRows& mul, Box row, bool streams) {
     row = advanced(row, row.columns, rest);
   };
   const auto gap = static_cast<ptrdiff_t>(-reinterpret_cast<uintptr_t>(row.to) % kLine);
-  const ptrdiff_t head = streams ? gap / to_step : 0;
-  streams = streams && head * to_step == gap && head < count;
-  if (streams && head > 0) run(head, false);
-  run(streams ? count - head : count, streams);
+  if (!streams || gap % to_step != 0) return run(count, false);
+  // Only whole lines are streamed: one that is also stored to would go to memory and back.
+  const ptrdiff_t head = gap / to_step, body = (count * to_step - gap) / kLine * kLine / to_step;
+  run(head, false);
+  run(body, true);
+  run(count - head - body, false);
 }
 
 // Short rows, such as the three colours of a picture, are gathered into long ones.
@@ -82,14 +85,15 @@ void run_short_rows(const MulRows& mul, const Box& plane) {
 }  // namespace
 
 void MulRows::operator()(const Box& whole) const {
-  constexpr ptrdiff_t kShortRow = 512, kLongRun = 32 << 10;
+  constexpr ptrdiff_t kShortRow = 512, kLongRow = 4 << 10, kLongRun = 32 << 10;
   constexpr int64_t kBeyondCaches = 24 << 20;
   Box box = whole;
   box.columns.to = sizes.to;  // A lone element has no stride.
   const ptrdiff_t row_bytes = box.columns.count * sizes.to;
   // An ordinary store first reads its line, which is a quarter of all the traffic.
   const bool streams = int64_t{sizes.count} * (sizes.to + sizes.a + sizes.b) >= kBeyondCaches &&
-                       box.rows.count * row_bytes >= kLongRun && box.to != box.a && box.to != box.b;
+                       row_bytes >= kLongRow && box.rows.count * row_bytes >= kLongRun &&
+                       box.to != box.a && box.to != box.b;
   for (ptrdiff_t p = 0; p < box.planes.count && row_bytes > 0; ++p) {
     const Box plane = advanced(box, box.planes, p);
     if (row_bytes < kShortRow && box.rows.count > 1) {

@@ -12,8 +12,12 @@ namespace {
 // f(a, b) gives a vector of the result from where its operands lie.
 template <class F>
 TWITE_INLINE void for_each_vector(const MulVectors& vectors, F f) {
+  constexpr ptrdiff_t kAhead = 1024;
   auto [to, a, b, count, a_step, b_step, streams] = vectors;
   for (; count > 0; --count, to += kBytes, a += a_step, b += b_step) {
+    // Long arithmetic would leave too few loads in flight.
+    __builtin_prefetch(a + kAhead);
+    __builtin_prefetch(b + kAhead);
     const auto result = f(a, b);
     streams ? stream(to, result) : store(to, result);
   }
@@ -26,8 +30,6 @@ TWITE_INLINE V interleaved(V even, V odd) {
   return (even & ((1ULL << kHalf) - 1)) | odd << kHalf;
 }
 
-TWITE_INLINE U32 magnitude(I32 v) { return v < 0 ? -U32(v) : U32(v); }
-
 // Takes back the ties that went the wrong way, saturates, and restores the sign.
 TWITE_INLINE U32 finished(const ExactScaling& s, U32 size, U32 is_negative, U32 is_tie) {
   if (s.tie) size -= is_tie & 1 & (s.ties_to_even ? size : is_negative);
@@ -35,23 +37,27 @@ TWITE_INLINE U32 finished(const ExactScaling& s, U32 size, U32 is_negative, U32 
   return (size ^ is_negative) - is_negative;
 }
 
-// For a product of at most 2^30.
+// For a product of at most 2^30. With kShifts, the scale is 2^-n.
+template <bool kShifts>
 TWITE_INLINE U32 scaled(const ExactScaling& s, I32 product) {
-  const U32 size = min(magnitude(product), splat(s.limit));
+  const U32 size = kShifts ? magnitude(product) : min(magnitude(product), splat(s.limit));
   const auto wide = [&](U64 x) TWITE_INLINE_LAMBDA {
     return (multiply_lows(x, splat<uint64_t>(s.multiplier)) + (s.half_high << 32 | s.half_low)) >>
            s.shift;
   };
-  const U32 rounded = s.multiplier == 1 && s.shift < 32
-                          ? (size + static_cast<uint32_t>(s.half_low)) >> s.shift
-                          : U32(interleaved(wide(U64(size)), wide(U64(size) >> 32)));
+  const U32 rounded = kShifts ? (size + static_cast<uint32_t>(s.half_low)) >> s.shift
+                              : U32(interleaved(wide(U64(size)), wide(U64(size) >> 32)));
   const I32 is_tie = (size & static_cast<uint32_t>(s.tie_mask)) == static_cast<uint32_t>(s.tie);
   return finished(s, rounded, U32(product >> 31), U32(is_tie));
 }
 
 TWITE_INLINE U16 exact_product(const MulParameters& p, I16 a, I16 b) {
-  return U16(interleaved(scaled(p.exact, dot_pairs(I32{}, I16(U32(a) & 0xffff), b)),
-                         scaled(p.exact, dot_pairs(I32{}, I16(U32(a) & 0xffff0000), b))));
+  const ExactScaling& s = p.exact;
+  const I32 even = dot_pairs(I32{}, I16(U32(a) & 0xffff), b);
+  const I32 odd = dot_pairs(I32{}, I16(U32(a) & 0xffff0000), b);
+  return U16(s.multiplier == 1 && s.shift < 32
+                 ? interleaved(scaled<true>(s, even), scaled<true>(s, odd))
+                 : interleaved(scaled<false>(s, even), scaled<false>(s, odd)));
 }
 
 TWITE_INLINE U16 short_product(const MulParameters& p, I16 a, I16 b) {
@@ -117,8 +123,7 @@ void to_i32(const MulParameters& parameters, const MulVectors& vectors) {
 
 // The real product in steps of the result.
 TWITE_INLINE F32 steps(const MulParameters& p, F32 a, F32 b) {
-  const F32 product = (a * p.a.multiplier) * (b * p.b.multiplier);
-  return (p.scale == 1 ? product : product * p.scale) / p.result_scale;
+  return (a * p.a.multiplier) * (b * p.b.multiplier) * p.scale / p.result_scale;
 }
 
 // Setting the last bit moves a tie outwards, and no other number on to one or past one.
@@ -130,6 +135,22 @@ void quantized_bytes(const MulParameters& parameters, const MulVectors& vectors)
   for_each_vector(vectors, [=, p = parameters](const void* a, const void* b) TWITE_INLINE_LAMBDA {
     const auto quarter = [&](int q) TWITE_INLINE_LAMBDA {
       return untied(steps(p, first(load<U8>(a), q), second(load<U8>(b), q)));
+    };
+    return quantize.by_block(quarter(0), quarter(1), quarter(2), quarter(3));
+  });
+}
+
+void short_quantized_bytes(const MulParameters& parameters, const MulVectors& vectors) {
+  const SumQuantizer quantize(parameters.range);
+  for_each_vector(vectors, [=, p = parameters](const void* a, const void* b) TWITE_INLINE_LAMBDA {
+    const auto centred = [](const void* from, const ByteOperand& of, int half) TWITE_INLINE_LAMBDA {
+      const U8 x = load<U8>(from) ^ of.flip;
+      return I16(half ? zip_high(x, U8{}) : zip_low(x, U8{})) - static_cast<int16_t>(of.zero);
+    };
+    const auto quarter = [&](int q) TWITE_INLINE_LAMBDA {
+      const I16 x = centred(a, p.a, q / 2), y = centred(b, p.b, q / 2);
+      const I16 low = I16(U16(x) * U16(y)), high = multiply_high(x, y);
+      return to_float(I32(q % 2 ? zip_high(low, high) : zip_low(low, high))) * p.scale;
     };
     return quantize.by_block(quarter(0), quarter(1), quarter(2), quarter(3));
   });
@@ -235,6 +256,7 @@ const MulKernels& table<MulKernels, kIsa>() {
                                      .i16_to_i32 = to_i32<int16_t>,
                                      .i32 = to_i32<int32_t>,
                                      .quantized_bytes = quantized_bytes,
+                                     .short_quantized_bytes = short_quantized_bytes,
                                      .quantized_i16 = quantized_i16,
                                      .f16 = halves<half_product>,
                                      .f32 = floats<real_product>,

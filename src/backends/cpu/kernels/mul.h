@@ -51,7 +51,8 @@ struct MulKernels {
   void (*finish_streams)();
   // By the operands, and the result if it is not as the wider of them.
   MulKernel u8, u8_to_i16, short_u8, short_u8_to_i16, u8_i16, i16_u8, i16, i16_to_i32, i32;
-  MulKernel quantized_bytes;  // A result must fit an int32 before it is clamped.
+  MulKernel quantized_bytes;        // A result must fit an int32 before it is clamped.
+  MulKernel short_quantized_bytes;  // Multiplies the integers, then once by `scale`.
   MulKernel quantized_i16, f16, f32, complex_f16, complex_f32;
 };
 

@@ -11,8 +11,12 @@ using U64 = Vector<uint64_t>;
 using Halves = Vector<uint16_t, kLanes>;  // The bits of as many f16 as an F32 has lanes.
 
 #ifdef __AVX2__
+TWITE_INLINE U32 magnitude(I32 v) { return U32(TWITE_MM(abs_epi32)(Bits(v))); }
 TWITE_INLINE U16 multiply_high(U16 a, U16 b) {
   return U16(TWITE_MM(mulhi_epu16)(Bits(a), Bits(b)));
+}
+TWITE_INLINE I16 multiply_high(I16 a, I16 b) {
+  return I16(TWITE_MM(mulhi_epi16)(Bits(a), Bits(b)));
 }
 TWITE_INLINE U64 multiply_lows(U64 a, U64 b) { return U64(TWITE_MM(mul_epu32)(Bits(a), Bits(b))); }
 TWITE_INLINE F32 product_error(F32 a, F32 b) { return fma(a, b, -(a * b)); }
@@ -24,10 +28,15 @@ TWITE_INLINE void stream(void* to, V v) {
 }
 TWITE_INLINE void finish_streams() { _mm_sfence(); }
 #else
+TWITE_INLINE U32 magnitude(I32 v) { return v < 0 ? -U32(v) : U32(v); }
+
 // The upper half of each product.
 TWITE_INLINE U16 multiply_high(U16 a, U16 b) {
   return U16((U32(a) & 0xffff) * (U32(b) & 0xffff) >> 16 |
              ((U32(a) >> 16) * (U32(b) >> 16) & 0xffff0000));
+}
+TWITE_INLINE I16 multiply_high(I16 a, I16 b) {
+  return I16(multiply_high(U16(a), U16(b)) - U16((a >> 15) & b) - U16((b >> 15) & a));
 }
 // The whole product of each lane's low 32 bits.
 TWITE_INLINE U64 multiply_lows(U64 a, U64 b) { return (a & 0xffffffff) * (b & 0xffffffff); }
