@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/tflite/builders.h"
+#include "twite/ops/arithmetic.h"
 
 namespace twite::tflite {
 namespace {
@@ -52,12 +53,9 @@ Value square(const Operation& op) {
   return emit(ops::Binary{kMul, {}, op.requantized()}, {op[0], op[0]});
 }
 
-Value squared_difference(const Operation& op) {
+Value distance_squared(const Operation& op) {
   require(op.operands.size() == 2, "the operator takes 2 inputs, not {}", op.operands.size());
-  return op.in_float([](Values in) {
-    const Value difference = in[0] - in[1];
-    return difference * difference;
-  });
+  return op.in_float([](Values in) { return squared_difference(in[0], in[1]); });
 }
 
 Value add_n(const Operation& op) {
@@ -214,7 +212,7 @@ constexpr Lowering kLowerings[] = {
     {Code::SIN, plain<kSin>},
     {Code::SQRT, plain<kSqrt>},
     {Code::SQUARE, square},
-    {Code::SQUARED_DIFFERENCE, squared_difference},
+    {Code::SQUARED_DIFFERENCE, distance_squared},
     {Code::STABLEHLO_ADD, plain<kAdd>},
     {Code::STABLEHLO_AND, plain<kAnd>},
     {Code::STABLEHLO_MAXIMUM, plain<kMax>},

@@ -3,6 +3,7 @@
 
 #include "formats/tflite/builders.h"
 #include "formats/tflite/circle.h"
+#include "twite/ops/arithmetic.h"
 #include "twite/ops/normalizations.h"
 #include "twite/ops/pooling.h"
 
@@ -217,8 +218,8 @@ Value rfft_2d(const Operation& op) {
   const Dims missing{lengths[0] - op[0].dim(-2), lengths[1] - op[0].dim(-1), 1};
   const Dims none = Dims::filled(op[0].rank() + 1, 0);
   const Value pairs = pad(unsqueeze(op[0], {-1}), none, none.slice(3).joined(missing));
-  Value y = slice(emit(ops::Fourier{}, {pairs}), -2, 0, lengths[1] / 2 + 1);
-  if (lengths[0] > 1) y = move_axis(emit(ops::Fourier{}, {move_axis(y, -3, -2)}), -2, -3);
+  Value y = slice(fourier(pairs, {-1}), -2, 0, lengths[1] / 2 + 1);
+  if (lengths[0] > 1) y = fourier(y, {-2});
   return bitcast(y, DType::kC64);
 }
 

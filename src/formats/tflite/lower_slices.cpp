@@ -1,8 +1,8 @@
 // Slices. Where a run decides only the start, it is a gather, so that one plan serves every start.
-#include <algorithm>
 #include <bit>
 
 #include "formats/tflite/builders.h"
+#include "twite/ops/rearrange.h"
 
 namespace twite::tflite {
 namespace {
@@ -86,27 +86,18 @@ Value strided_slice(const Operation& op) {
       slice.sizes[axis++] = 1;
       continue;
     }
-    const int64_t size = input[axis];
     const bool forward = steps[i] > 0;
-    const int64_t first = forward ? 0 : size - 1;
-    const int64_t past = forward ? size : -1;
-    const auto position = [&](int64_t index) {
-      return std::clamp(index < 0 ? index + size : index, std::min(first, past),
-                        std::max(first, past));
-    };
-    const int64_t begin = in(options.begin_mask()) ? first : position(bound(1, i));
+    const int64_t start = in(options.begin_mask()) ? (forward ? 0 : -1) : bound(1, i);
+    const int64_t begin = slice_bound(start, input[axis], steps[i]);
     if (in(options.shrink_axis_mask())) {
       slice.starts[axis] = begin;
       slice.sizes[axis++] = 1;
       continue;
     }
     const int64_t end = in(options.end_mask())
-                            ? past
-                            : position(checked_add(bound(2, i), options.offset() ? begin : 0));
-    const bool empty = forward ? end <= begin : end >= begin;
-    slice.starts[axis] = empty ? 0 : begin;
-    slice.sizes[axis] = empty ? 0 : (end - begin - (forward ? 1 : -1)) / steps[i] + 1;
-    slice.steps[axis] = steps[i];
+                            ? (forward ? INT64_MAX : INT64_MIN)
+                            : checked_add(bound(2, i), options.offset() ? begin : 0);
+    narrow(slice, axis, start, end, steps[i]);
     shape.push_back(slice.sizes[axis++]);
   }
   return reshape(emit(slice, {x}), shape.joined(input.slice(axis)));

@@ -5,6 +5,7 @@
 
 #include "formats/onnx/lower/common.h"
 #include "formats/onnx/tensors.h"
+#include "twite/ops/rearrange.h"
 
 namespace twite::onnx {
 namespace {
@@ -20,12 +21,6 @@ List joined(std::initializer_list<Values> lists) {
   List all;
   for (const Values list : lists) all.insert(all.end(), list.begin(), list.end());
   return all;
-}
-
-Value stack(Values values) {
-  List rows;
-  for (const Value value : values) rows.push_back(unsqueeze(value, {0}));
-  return concat(std::move(rows), 0);
 }
 
 // A loop in the terms of ops::Loop, but with a function for its body.
@@ -51,7 +46,8 @@ struct Repetition {
     }
     if (!state[0].constant() || (trip == 0 && !rows.empty())) return {};
     state.erase(state.begin());
-    for (List& row : rows) state.push_back(once_sized(std::move(row), stack));
+    const auto stacked = [](Values parts) { return stack(parts); };
+    for (List& row : rows) state.push_back(once_sized(std::move(row), stacked));
     return state;
   }
 

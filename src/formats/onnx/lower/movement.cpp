@@ -1,5 +1,6 @@
 // Operators that rearrange elements.
 #include "formats/onnx/lower/common.h"
+#include "twite/ops/rearrange.h"
 
 namespace twite::onnx {
 namespace {
@@ -76,20 +77,6 @@ Lowering split_into(Call& call) {
 }
 
 // Python's slicing, except that a backward slice starts no earlier than the first element.
-void select_range(ops::Slice& op, int64_t axis, int64_t start, int64_t end, int64_t step) {
-  require(step != 0, "a step is zero");
-  const int64_t size = op.sizes[axis];
-  if (size == 0) return;
-  step = std::clamp(step, -size, size);
-  const int64_t back = step < 0 ? 1 : 0;
-  start = std::clamp<int64_t>(start < 0 ? start + size : start, 0, size - back);
-  end = std::clamp<int64_t>(end < 0 ? end + size : end, -back, size - back);
-  const int64_t distance = step < 0 ? start - end : end - start;
-  op.sizes[axis] = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
-  op.starts[axis] = distance > 0 ? start : 0;
-  op.steps[axis] = step;
-}
-
 Lowering strided_slice(Call& call) {
   return [first = ListArgument(call, "starts", 1, 10), last = ListArgument(call, "ends", 2, 10),
           along = ListArgument(call, "axes", 3, 10)](In in) {
@@ -104,7 +91,9 @@ Lowering strided_slice(Call& call) {
                 steps.size() == starts.size(),
             "starts, ends, axes and steps differ in length");
     ops::Slice op = ops::Slice::whole(in[0].shape());
-    for (int i = 0; i < axes.size(); ++i) select_range(op, axes[i], starts[i], ends[i], steps[i]);
+    for (int i = 0; i < axes.size(); ++i) {
+      narrow(op, axes[i], std::max(starts[i], -in[0].dim(axes[i])), ends[i], steps[i]);
+    }
     return emit(op, {in[0]});
   };
 }
@@ -167,22 +156,8 @@ Lowering center_crop_pad(Call& call) {
 Lowering move_blocks(Call& call, bool to_space) {
   const int64_t b = call.integer("blocksize");
   require(b > 0, "the block size is {}", b);
-  const int64_t area = checked_mul(b, b);
-  return [=, crd = call.choice<bool>("mode", {"DCR", "CRD"})](In in) {
-    const Value x = in[0];
-    require(x.rank() == 4, "the input must have four axes");
-    const int64_t n = x.dim(0);
-    const int64_t c = to_space ? x.dim(1) / area : x.dim(1);
-    const int64_t h = to_space ? x.dim(2) : x.dim(2) / b;
-    const int64_t w = to_space ? x.dim(3) : x.dim(3) / b;
-    const Shape space = {n, c, h, b, w, b};
-    const Dims to_depth = crd ? Dims{0, 1, 3, 5, 2, 4} : Dims{0, 3, 5, 1, 2, 4};
-    if (!to_space) {
-      return reshape(transpose(reshape(x, space), to_depth), {n, checked_mul(c, area), h, w});
-    }
-    return reshape(transpose(reshape(x, space.picked(to_depth)), inverse_permutation(to_depth)),
-                   {n, c, checked_mul(h, b), checked_mul(w, b)});
-  };
+  const PixelBlocks blocks{b, call.choice<bool>("mode", {"DCR", "CRD"}), true};
+  return [=](In in) { return (to_space ? depth_to_space : space_to_depth)(in[0], blocks); };
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "formats/onnx/lower/common.h"
+#include "twite/ops/rearrange.h"
 
 namespace twite::onnx {
 namespace {
@@ -80,16 +81,14 @@ bool is_made_here(Value sequence) {
   return sequence.producer() != nullptr && sequence.producer()->as<Pack>() != nullptr;
 }
 
-List unstack(Value x, int64_t axis) {
+List elements_along(Value x, int64_t axis) {
   if (x.dim(axis) > kMaxLength) unsupported("a sequence has over {} elements", kMaxLength);
-  List parts = split(x, axis, std::vector<int64_t>(x.dim(axis), 1));
-  for (Value& part : parts) part = squeeze(part, {axis});
-  return parts;
+  return unstack(x, axis);
 }
 
 List elements_of(Value sequence) {
   if (is_made_here(sequence)) return sequence.producer()->operands();
-  if (Pack::is_stack(sequence.type())) return unstack(sequence, 0);
+  if (Pack::is_stack(sequence.type())) return elements_along(sequence, 0);
   return Pack::unpack(sequence.graph(), known(sequence).bytes());
 }
 
@@ -135,7 +134,7 @@ Lowering split_to_sequence(Call& call) {
     if (!in[1] || in[1].rank() == 0) {
       const int64_t size = std::exchange(sizes, {})[0];
       // The specification drops the axis only if no size is given, but PyTorch's unbind gives 1.
-      if (size == 1 && !keeps_axis) return sequence_of(in.graph, unstack(in[0], axis));
+      if (size == 1 && !keeps_axis) return sequence_of(in.graph, elements_along(in[0], axis));
       const int64_t total = in[0].dim(axis);
       require(size > 0, "the size of the parts is {}", size);
       if (total / size > kMaxLength) unsupported("a sequence has over {} elements", kMaxLength);
