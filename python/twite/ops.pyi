@@ -18,13 +18,163 @@ class _DLPack(Protocol):
 
 Operand: TypeAlias = ArrayLike | Quantized | _DLPack
 
+def abs(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The magnitude of x.'
 def activation(x: Operand, function: Literal['identity', 'linear', 'relu', 'bounded_relu', 'lu_bounded_relu', 'leaky_relu', 'abs', 'square', 'logistic', 'tanh', 'soft_relu', 'elu', 'hard_swish', 'swish', 'gelu', 'sqrt'], alpha: float | None = None, beta: float | None = None, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'One of sixteen functions of each float or quantized element.'
-def add(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
-    'a + b.'
+def add(a: Operand, b: Operand, dtype: DType | None = None, overflow: Literal['saturate', 'wrap'] = 'saturate', backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a + b. Plain integers saturate or wrap; quantized ones always saturate.'
+def add_mul_add(a: Operand, b: Operand, scale: Operand, shift: Operand, min: float | None = None, max: float | None = None, dtype: DType | None = None, with_sum: bool = False, sum_dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    '(a + b) * scale + shift, clamped; and a + b too if asked for.'
+def arange(start: float, stop: float, step: float = 1.0, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'start, start + step and so on, short of stop; float32 by default.'
+def argmax(x: Operand, axis: int = -1, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The first position of the largest along an axis.'
+def argmin(x: Operand, axis: int = -1, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The first position of the smallest along an axis.'
+def batch_to_space(x: Operand, block: int | Sequence[int], before: int | Sequence[int] = 0, after: int | Sequence[int] = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Interleaves images into blocks of pixels, then crops.'
+def bitwise_and(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a & b.'
+def bitwise_not(x: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    '~x.'
+def bitwise_or(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a | b.'
+def bitwise_xor(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a ^ b.'
+def broadcast_to(x: Operand, shape: int | Sequence[int], backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Repeats axes of size 1 to make a shape.'
+def cast(x: Operand, dtype: DType, overflow: Literal['saturate', 'wrap'] = 'saturate', shift: int = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Stored numbers as another type. Floats round towards zero. Integers shift left as they widen, and right as they narrow.'
+def ceil(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'x, rounded up.'
+def channel_shuffle(x: Operand, groups: int, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Interleaves the groups of the last axis.'
 def complex_mul(a: Operand, b: Operand, activation: Literal['identity', 'linear', 'relu', 'bounded_relu', 'lu_bounded_relu', 'leaky_relu', 'abs', 'square', 'logistic', 'tanh', 'soft_relu', 'elu', 'hard_swish', 'swish', 'gelu', 'sqrt'] | None = None, backend: str = 'cpu', *, alpha: float | None = None, beta: float | None = None, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'a * b for complex64, or for floats with a last axis of (real, imaginary).'
+def concat(parts: Sequence[Operand], axis: int = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Joins the parts along an axis.'
+def copy(x: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'x as it is; with strides, in another layout.'
+def cos(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The cosine.'
+def depth_to_space(x: Operand, block: int, channel_major: bool = False, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Spreads channels over square blocks of pixels.'
+def dequantize(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Quantized numbers as floats; float32 by default.'
+def div(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a / b. Integers round towards zero.'
+def equal(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a == b.'
+def erf(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The error function.'
+def exp(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'e to the power of x.'
+def fft(x: Operand, axis: int = -1, inverse: bool = False, real: bool = False, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The Fourier transform of complex64, of floats with a last axis of (real, imaginary), or of real floats, which gain that axis. The inverse divides by the length.'
+def fft2(x: Operand, axes: int | Sequence[int] = (-2, -1), inverse: bool = False, real: bool = False, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'As fft, along two axes.'
+def fill_border(x: Operand, before: int | Sequence[int], after: int | Sequence[int], mode: Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap'] = 'constant', value: float | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Replaces the border of x with the padding of what is inside it.'
+def flatten(x: Operand, axis: int = 1, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Merges the axes from `axis` on.'
+def flip(x: Operand, axes: int | Sequence[int] | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Reverses the elements along the axes, or along all.'
+def floor(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'x, rounded down.'
+def floor_div(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a / b, rounded down.'
+def full(shape: int | Sequence[int], value: float, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'One value throughout a shape; float32 by default.'
+def gather(x: Operand, indices: Operand, axis: int = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Takes slices along an axis. An index out of range is an error.'
+def greater(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a > b.'
+def greater_equal(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a >= b.'
+def in_top_k(scores: Operand, targets: Operand, k: int, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    "Whether fewer than k of each row's scores are above its target's."
+def less(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a < b.'
+def less_equal(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a <= b.'
+def log(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The natural logarithm.'
+def logical_and(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Whether neither a nor b is zero.'
+def logical_not(x: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Whether x is zero.'
+def logical_or(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Whether a or b is not zero.'
+def logical_xor(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Whether just one of a and b is zero.'
+def max(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The largest over the axes, or over all.'
+def maximum(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The larger of a and b, or NaN if either is.'
+def mean(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The mean over the axes, or over all. Plain integers round towards zero.'
+def min(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The smallest over the axes, or over all.'
+def minimum(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The smaller of a and b, or NaN if either is.'
+def mod(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The remainder of floor_div, which has the sign of b.'
 def mul(a: Operand, b: Operand, scale: float = 1.0, dtype: DType | None = None, overflow: Literal['saturate', 'wrap'] = 'saturate', rounding: Literal['zero', 'nearest_up', 'nearest_even'] = 'zero', activation: Literal['identity', 'linear', 'relu', 'bounded_relu', 'lu_bounded_relu', 'leaky_relu', 'abs', 'square', 'logistic', 'tanh', 'soft_relu', 'elu', 'hard_swish', 'swish', 'gelu', 'sqrt'] | None = None, backend: str = 'cpu', *, alpha: float | None = None, beta: float | None = None, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'activation(a * b * scale). Integers are exactly rounded, then saturated or wrapped.'
-def sub(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
-    'a - b.'
+def neg(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    '-x.'
+def not_equal(a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a != b.'
+def pad(x: Operand, before: int | Sequence[int], after: int | Sequence[int], mode: Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap'] = 'constant', value: float | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Adds a border along each axis; by default, of zeros.'
+def pow(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a to the power of b.'
+def prelu(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a, or a * b where a is below zero.'
+def prod(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The product over the axes, or over all. Plain integers wrap.'
+def quantize(x: Operand, dtype: DType, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Floats or quantized numbers as the nearest of a quantized type.'
+def reshape(x: Operand, shape: int | Sequence[int], backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The same elements in another shape, where -1 takes what is left.'
+def round(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The nearest whole number, with ties to even.'
+def rsqrt(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    '1 / sqrt(x).'
+def scatter(x: Operand, indices: Operand, updates: Operand, combine: Literal['replace', 'add', 'sub', 'mul', 'min', 'max'] = 'replace', backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'x with an update at each row of indices, in order. One out of range is an error.'
+def sign(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    '-1, 0 or 1.'
+def sin(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The sine.'
+def slice(x: Operand, starts: int | Sequence[int], ends: int | Sequence[int], steps: int | Sequence[int] = 1, axes: int | Sequence[int] | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    "Python's start:end:step along the axes, or along the first ones."
+def space_to_batch(x: Operand, block: int | Sequence[int], before: int | Sequence[int] = 0, after: int | Sequence[int] = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Pads, then makes an image of each place in a block.'
+def space_to_depth(x: Operand, block: int, channel_major: bool = False, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Gathers square blocks of pixels into channels.'
+def split(x: Operand, parts: int | None = None, sizes: int | Sequence[int] | None = None, axis: int = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Cuts an axis into equal parts, or into parts of the given sizes.'
+def sqrt(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The square root.'
+def squared_difference(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    '(a - b) * (a - b).'
+def stack(parts: Sequence[Operand], axis: int = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Joins the parts along a new axis.'
+def sub(a: Operand, b: Operand, dtype: DType | None = None, overflow: Literal['saturate', 'wrap'] = 'saturate', backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a - b. Plain integers saturate or wrap; quantized ones always saturate.'
+def sum(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The sum over the axes, or over all. Plain integers wrap.'
+def sum_of_squares(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The sum of x * x over the axes, or over all.'
+def tile(x: Operand, repeats: int | Sequence[int], backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Repeats x along each axis.'
+def top_k(x: Operand, k: int, axis: int = -1, largest: bool = True, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The k largest or smallest along an axis, best first, and their positions.'
+def transpose(x: Operand, axes: int | Sequence[int] | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'Puts the axes in the given order, or in reverse.'
+def unstack(x: Operand, axis: int = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'The slices along an axis, without it.'
+def where(condition: Operand, a: Operand, b: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+    'a where the condition is not zero, and b elsewhere.'

@@ -26,6 +26,7 @@ extern const Operator kSoftmax;
 extern const Operator kNormalize;
 extern const Operator kAttention;
 extern const Operator kRecurrent;
+extern const Operator kFourier, kTopK;
 extern const Operator kConcat, kGather, kPad, kScatter, kTranspose;
 extern const Operator kProduct, kTensorProduct;
 

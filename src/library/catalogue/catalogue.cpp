@@ -9,13 +9,17 @@ std::span<const NamedOperator> named_operators() {
     using namespace catalogue;
     Catalogue all;
     add_arithmetic(all);
+    add_conversions(all);
     add_convolution(all);
     add_detection(all);
     add_matrix(all);
+    add_movement(all);
     add_multiplication(all);
     add_normalization(all);
     add_pooling(all);
     add_recurrent(all);
+    add_reductions(all);
+    add_signals(all);
     std::sort(all.entries.begin(), all.entries.end(),
               [](const NamedOperator& a, const NamedOperator& b) { return a.name < b.name; });
     return std::move(all.entries);

@@ -21,6 +21,7 @@ class CatalogueCall {
   bool flag(std::string_view name) const { return get<bool>(name); }
   int64_t integer(std::string_view name) const { return get<int64_t>(name); }
   float real(std::string_view name) const { return static_cast<float>(get<double>(name)); }
+  double precise(std::string_view name) const { return get<double>(name); }
   const std::vector<int64_t>& integers(std::string_view name) const {
     return get<std::vector<int64_t>>(name);
   }
@@ -89,13 +90,17 @@ class Catalogue {
 
 // The families.
 void add_arithmetic(Catalogue& catalogue);
+void add_conversions(Catalogue& catalogue);
 void add_convolution(Catalogue& catalogue);
 void add_detection(Catalogue& catalogue);
 void add_matrix(Catalogue& catalogue);
+void add_movement(Catalogue& catalogue);
 void add_multiplication(Catalogue& catalogue);
 void add_normalization(Catalogue& catalogue);
 void add_pooling(Catalogue& catalogue);
 void add_recurrent(Catalogue& catalogue);
+void add_reductions(Catalogue& catalogue);
+void add_signals(Catalogue& catalogue);
 
 }  // namespace catalogue
 }  // namespace twite

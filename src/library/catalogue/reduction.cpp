@@ -1,0 +1,75 @@
+// Reductions and searches along axes.
+#include "library/catalogue/numbers.h"
+#include "twite/ops/builders.h"
+
+namespace twite::catalogue {
+namespace {
+
+using enum ops::Reduce::Function;
+
+Value fold(ops::Reduce::Function function, Call call, Value x,
+           const std::optional<Element>& output) {
+  const Dims axes = call.has("axes") ? call.dims("axes") : Dims::range(0, x.rank());
+  return reduce(function, x, axes, call.flag("keepdims"), output);
+}
+
+Value position(Call call, bool largest) {
+  const int axis = normalize_axis(call.integer("axis"), call[0].rank());
+  const Element dtype = call.element("dtype").value_or(DType::kI64);
+  require(!dtype.is_quantized(), "positions cannot be {}", dtype);
+  const Value found = emit(ops::ArgReduce{axis, largest, false, dtype.dtype()}, {call[0]});
+  return call.flag("keepdims") ? found : squeeze(found, {axis});
+}
+
+Value in_top_k(Call call) {
+  using enum ops::Compare::Relation;
+  const Value scores = call[0], targets = call[1];
+  require(scores.rank() == 2 && targets.shape() == Shape{scores.dim(0)},
+          "scores {} and targets {} are not [N, classes] and [N]", scores.shape(), targets.shape());
+  require(call.integer("k") >= 0, "k is negative");
+  const Value own = gather(scores, targets, 1, 1);
+  const Value is_above = cast(compare(kGreater, scores, unsqueeze(own, {1})), DType::kI32);
+  const auto k = static_cast<double>(std::min(call.integer("k"), scores.dim(1)));
+  return binary(ops::Binary::Function::kAnd, compare(kEqual, own, own),
+                compare(kLess, reduce(kSum, is_above, {1}, false), k));
+}
+
+}  // namespace
+
+void add_reductions(Catalogue& catalogue) {
+  const Parameter keepdims = flag("keepdims"), dtype = element("dtype", kOpen);
+  const std::vector<Parameter> over_axes = {integers("axes", kOpen), keepdims, dtype};
+  const auto add = [&](std::string_view name, std::string_view summary,
+                       ops::Reduce::Function function) {
+    catalogue.add(name, summary, "x", over_axes, [function](Call call) {
+      return fold(function, call, call[0], call.element("dtype"));
+    });
+  };
+  add("sum", "The sum over the axes, or over all. Plain integers wrap.", kSum);
+  add("mean", "The mean over the axes, or over all. Plain integers round towards zero.", kMean);
+  add("prod", "The product over the axes, or over all. Plain integers wrap.", kProduct);
+  add("min", "The smallest over the axes, or over all.", kMin);
+  add("max", "The largest over the axes, or over all.", kMax);
+  catalogue.add("sum_of_squares", "The sum of x * x over the axes, or over all.", "x", over_axes,
+                [](Call call) {
+                  return in_reals(call,
+                                  [&](Values in) { return fold(kSum, call, in[0] * in[0], {}); });
+                });
+
+  const Parameter axis = integer("axis", int64_t{-1});
+  catalogue.add("argmin", "The first position of the smallest along an axis.", "x",
+                {axis, keepdims, dtype}, [](Call call) { return position(call, false); });
+  catalogue.add("argmax", "The first position of the largest along an axis.", "x",
+                {axis, keepdims, dtype}, [](Call call) { return position(call, true); });
+  catalogue.add("top_k",
+                "The k largest or smallest along an axis, best first, and their positions.", "x",
+                {integer("k"), axis, flag("largest", true)}, [](Call call) {
+                  const ops::TopK op{normalize_axis(call.integer("axis"), call[0].rank()),
+                                     call.integer("k"), call.flag("largest")};
+                  return call.graph().add(op, {call[0]});
+                });
+  catalogue.add("in_top_k", "Whether fewer than k of each row's scores are above its target's.",
+                "scores targets", {integer("k")}, in_top_k);
+}
+
+}  // namespace twite::catalogue
