@@ -13,6 +13,7 @@
 #include "twite/ops/movement.h"
 #include "twite/ops/mul.h"
 #include "twite/ops/normalize.h"
+#include "twite/ops/picture.h"
 #include "twite/ops/pool.h"
 #include "twite/ops/random.h"
 #include "twite/ops/recurrent.h"

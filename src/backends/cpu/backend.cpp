@@ -17,7 +17,7 @@ constexpr const Operator* kOperators[] = {
     &kArgReduce,     &kArgOfResize, &kResample,       &kMovement,
     &kCompare,       &kSelect,      &kIntegerBinary,  &kAttention,
     &kNormalize,     &kRecurrent,   &kFourier,        &kGather,
-    &kScatter,       &kExactMul,    &kComplexMul,
+    &kScatter,       &kPicture,     &kExactMul,       &kComplexMul,
 };
 
 const Operator* find_operator(const Node& node) {

@@ -17,7 +17,7 @@ extern const Operator kWinograd, kByteWinograd, kConv, kTransposedConv, kMatMul;
 extern const Operator kDepthwiseConv, kUnary, kLookup, kQuantization, kCast, kBinary;
 extern const Operator kPool, kReduce, kSoftmax, kArgReduce, kResample, kArgOfResize, kMovement;
 extern const Operator kCompare, kSelect, kIntegerBinary;
-extern const Operator kPairedProduct, kCompressedProduct;
+extern const Operator kPairedProduct, kCompressedProduct, kPicture;
 extern const Operator kAttention, kNormalize, kRecurrent, kFourier, kGather, kScatter;
 
 }  // namespace twite::cpu

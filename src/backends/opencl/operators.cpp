@@ -7,8 +7,9 @@ constexpr const Operator* kOperators[] = {
     &kTranspose,  // Before the strided copy, which takes the others.
     &kMap,           &kComplexMul,
     &kDepthwise,  // Before the convolution that would take it too.
-    &kPool,          &kResize,     &kReduce, &kArgReduce, &kSoftmax, &kNormalize, &kAttention,
-    &kRecurrent,     &kFourier,    &kTopK,   &kConcat,    &kGather,  &kPad,       &kScatter,
+    &kPool,          &kResize,     &kPicture,   &kReduce,    &kArgReduce,
+    &kSoftmax,       &kNormalize,  &kAttention, &kRecurrent, &kFourier,
+    &kTopK,          &kConcat,     &kGather,    &kPad,       &kScatter,
     &kTensorProduct,  // Before the plain one, to which it leaves what it cannot do.
     &kProduct,
 };

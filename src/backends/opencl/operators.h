@@ -19,7 +19,7 @@ struct Operator {
 extern const Operator kMap, kComplexMul;
 extern const Operator kDepthwise;
 extern const Operator kPool;
-extern const Operator kResize;
+extern const Operator kResize, kPicture;
 extern const Operator kReduce;
 extern const Operator kArgReduce;
 extern const Operator kSoftmax;

@@ -20,6 +20,7 @@ std::span<const NamedOperator> named_operators() {
     add_recurrent(all);
     add_reductions(all);
     add_signals(all);
+    add_pictures(all);
     std::sort(all.entries.begin(), all.entries.end(),
               [](const NamedOperator& a, const NamedOperator& b) { return a.name < b.name; });
     return std::move(all.entries);

@@ -90,6 +90,7 @@ class Catalogue {
 
 // The families.
 void add_arithmetic(Catalogue& catalogue);
+void add_pictures(Catalogue& catalogue);
 void add_conversions(Catalogue& catalogue);
 void add_convolution(Catalogue& catalogue);
 void add_detection(Catalogue& catalogue);
