@@ -140,9 +140,15 @@ CLI::App& with_inputs(CLI::App& command, Options& options) {
   add_numbers(command, "--mean", "R,G,B", picture.mean, "Then subtracted: one, or one a channel");
   add_numbers(command, "--std", "R,G,B", picture.deviation, "Then divided by, likewise");
   command.add_flag("--bgr", picture.bgr, "Put blue first")->group("Pictures");
+  command.add_flag("--letterbox", picture.letterbox, "Keep the proportions, with margins")
+      ->group("Pictures");
+  add_numbers(command, "--fill", "R,G,B", picture.fill, "The margins, from 0 to 255 (0)");
   return *command.callback([&picture] {
     if (!picture.range.empty() && picture.range.size() != 2) {
       throw CLI::ValidationError("--range", "expected two numbers, as in -1,1");
+    }
+    if (!picture.range.empty() && picture.range[0] == picture.range[1]) {
+      throw CLI::ValidationError("--range", "black and white must differ");
     }
     if (std::count(picture.deviation.begin(), picture.deviation.end(), 0.0) > 0) {
       throw CLI::ValidationError("--std", "cannot be 0");

@@ -14,6 +14,8 @@ struct PictureOptions {
   std::vector<double> mean;       // Empty, one value, or one for each of the model's channels.
   std::vector<double> deviation;  // Likewise.
   bool bgr = false;
+  bool letterbox = false;
+  std::vector<double> fill;  // As the mean, but in levels from 0 to 255.
 };
 
 struct Options {

@@ -8,7 +8,7 @@
 
 namespace twite::cli {
 
-// Stretched to the input's height and width, with its channels and their place.
+// Stretched or letterboxed to the input's height and width, with its channels and their place.
 Tensor decode_picture(std::string_view bytes, const TensorInfo& input,
                       const PictureOptions& options);
 

@@ -15,7 +15,8 @@
 
 #include "files/media.h"
 #include "terminal.h"
-#include "twite/ops/resize.h"
+#include "twite/operator.h"
+#include "twite/ops/picture.h"
 
 namespace twite::cli {
 namespace {
@@ -57,18 +58,6 @@ Tensor decode(std::string_view bytes, int channels) {
   return {{{DType::kU8, {height, width, channels}}, pixels}, owner};
 }
 
-// Bilinear, with the filter widened when shrinking, as Pillow and torchvision do it.
-Tensor resized(const Tensor& pixels, const Shape& size) {
-  ops::Resize resize{.exclude_outside = true};
-  for (const int axis : {0, 1}) {
-    const int64_t from = pixels.shape()[axis];
-    resize.axes.push_back(ops::Resize::Axis::half_pixel(axis, from, size[axis]));
-    resize.axes.back().stretch =
-        std::max(1.0, static_cast<double>(from) / static_cast<double>(size[axis]));
-  }
-  return compute(resize, std::array<ConstView, 1>{pixels})[0];
-}
-
 // Without flags, the model's metadata normalises pixels from 0 to 255. An 8-bit input takes pixels
 // as they are: its metadata only repeats its quantization, or contradicts it.
 PictureOptions with_metadata(PictureOptions options, const TensorInfo& input) {
@@ -78,7 +67,10 @@ PictureOptions with_metadata(PictureOptions options, const TensorInfo& input) {
   if (has_flags || (mean.empty() && deviation.empty()) || size_of(input.type.dtype()) == 1) {
     return options;
   }
-  return {{0, 255}, {mean.begin(), mean.end()}, {deviation.begin(), deviation.end()}, options.bgr};
+  options.range = {0, 255};
+  options.mean.assign(mean.begin(), mean.end());
+  options.deviation.assign(deviation.begin(), deviation.end());
+  return options;
 }
 
 // The real numbers for black and white.
@@ -103,6 +95,33 @@ std::vector<double> per_channel(const std::vector<double>& values, double usual,
   return repeated;
 }
 
+// The flags speak of real numbers from black to white, and the operator of levels.
+ops::Picture picture_for(const TensorInfo& input, const Layout& layout, const Shape& shape,
+                         const PictureOptions& options) {
+  using enum ops::Picture::Format;
+  const auto format = [&](bool bgr) {
+    if (layout.channels == 1) return kGrey;
+    return layout.channels == 3 ? (bgr ? kBgr : kRgb) : (bgr ? kBgra : kRgba);
+  };
+  ops::Picture op{{format(false)},
+                  {.height = shape[layout.height_axis],
+                   .width = shape[layout.height_axis + 1],
+                   .letterbox = options.letterbox,
+                   .fill = {options.fill.begin(), options.fill.end()}},
+                  {format(options.bgr), layout.channels_first, {}, {}}};
+  if (options.fill.empty()) op.frame.fill = {0};
+  const auto [black, white] = range_of(input, options);
+  const double levels = 255 / (white - black);
+  for (const double mean : per_channel(options.mean, 0, layout.channels)) {
+    op.target.mean.push_back(static_cast<float>((mean - black) * levels));
+  }
+  for (const double deviation : per_channel(options.deviation, 1, layout.channels)) {
+    op.target.deviation.push_back(static_cast<float>(deviation * levels));
+  }
+  if (ops::Picture::can_give(input.type.element)) op.target.element = input.type.element;
+  return op;
+}
+
 }  // namespace
 
 Tensor decode_picture(std::string_view bytes, const TensorInfo& input,
@@ -121,24 +140,19 @@ Tensor decode_picture(std::string_view bytes, const TensorInfo& input,
   }
   std::replace(type.shape.begin(), type.shape.end(), kUnknownDim, int64_t{1});
   require(type.bytes() > 0, "its shape {} has no room for a picture", type.shape);
-  const Tensor fitted = resized(original, type.shape.slice(layout.height_axis));
 
-  const size_t channels = layout.channels;
-  const auto [black, white] = range_of(input, options);
-  const std::vector<double> mean = per_channel(options.mean, 0, channels);
-  const std::vector<double> deviation = per_channel(options.deviation, 1, channels);
-  const std::span<const uint8_t> pixels = fitted.as<uint8_t>();
-  const size_t area = pixels.size() / channels;
-  std::vector<double> reals(pixels.size());
-  for (size_t c = 0; c < channels; ++c) {
-    const size_t source = options.bgr && channels >= 3 && c < 3 ? 2 - c : c;
-    for (size_t i = 0; i < area; ++i) {
-      const double value = black + (white - black) * pixels[i * channels + source] / 255;
-      reals[layout.channels_first ? c * area + i : i * channels + c] =
-          (value - mean[c]) / deviation[c];
-    }
+  const ops::Picture op = picture_for(input, layout, type.shape, options);
+  const Operator fit = Operator::configure(Context({.threads = 1}), {op, {original.type}});
+  Tensor fitted(type.with_element(op.target.element));
+  std::vector<std::byte> scratch(fit.scratch_bytes());
+  fit.run({original.data}, {fitted.data}, scratch.data());
+  if (options.letterbox) {
+    const auto [top, left, height, width] = op.place(original.shape()[0], original.shape()[1]);
+    note(formatted("input {} has the picture at left {}, top {}, {} wide and {} high",
+                   in_quotes(input.name), left, top, width, height));
   }
-  return nearest_tensor(type, std::move(reals));
+  if (fitted.type == type) return fitted;
+  return nearest_tensor(type, {fitted.as<float>().begin(), fitted.as<float>().end()});
 }
 
 }  // namespace twite::cli

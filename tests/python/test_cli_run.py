@@ -143,6 +143,30 @@ def test_picture_layouts_and_ranges(fed, dtype, shape, flags, expected):
     assert_allclose(result, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float16, np.float64])
+def test_a_letterbox_keeps_the_proportions(fed, dtype):
+    expected = np.full((20, 22, 3), [1, 2, 3])
+    expected[2:17] = Image.fromarray(PIXELS).resize((22, 15), Image.BILINEAR)
+    flags = "--letterbox", "--fill", "1,2,3", "--range", "0,255"
+    assert_allclose(
+        fed(dtype, expected.shape, "x.png", picture(PIXELS), *flags), expected, atol=1.1
+    )
+
+
+def test_a_letterbox_says_where_the_picture_is(cli, save):
+    model = save("model.onnx", small_models.identity(np.uint8, [15, 40, 3]))
+    file = save("x.png", picture(PIXELS))
+    assert "left 9, top 0, 22 wide and 15 high" in cli("run", model, file, "--letterbox").stderr
+    assert "0 to 255" in cli("run", model, file, "--letterbox", "--fill", "256", status=1).stderr
+    assert "must differ" in cli("run", model, file, "--range", "1,1", status=2).stderr
+
+
+def test_alpha_reaches_an_input_of_four_channels(fed):
+    pixels = np.dstack([PIXELS, PIXELS[::-1, :, 0]])
+    result = fed(np.uint8, pixels.shape, "x.png", picture(pixels), "--bgr")
+    assert_array_equal(result, pixels[..., [2, 1, 0, 3]])
+
+
 @pytest.mark.parametrize("shape", [(30, 44), (1, 30, 44), (1, 30, 44, 1), (1, 1, 30, 44)], ids=str)
 def test_grey_inputs(fed, shape):
     expected = np.asarray(Image.fromarray(PIXELS).convert("L"), int).reshape(shape)
