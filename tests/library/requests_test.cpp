@@ -48,7 +48,7 @@ Request request_of(int kind, Random& random) {
       return {[](Values in) { return tanh(in[0] - in[1]) * in[0]; },
               {{kF32, shape}, {kF32, broadcastable()}}};
     case 9:
-      return {ops::Binary{Function::kMul}, {x, {real, broadcastable()}}};
+      return {ops::Mul{}, {x, {real, broadcastable()}}};
     case 10:
       return {[=](Values in) { return move_axis(in[0], axis, 1); }, {moved}};
     case 11:
@@ -152,9 +152,10 @@ std::optional<std::string> spoil(Request& request, Random& random) {
   }
 }
 
-// A device compiles a program for nearly every request.
+// A device compiles a program for nearly every request, which only Oclgrind does quickly.
 int rounds(const Context& context, int on_host) {
-  return context.device() != nullptr ? 1 : on_host;
+  if (context.device() == nullptr) return on_host;
+  return context.device()->name.starts_with("Oclgrind") ? 4 : 1;
 }
 
 TEST(Requests, GiveTheReferencesResultsInAnyLayout) {
