@@ -53,6 +53,7 @@ TWITE_INLINE U32 scaled(const ExactScaling& s, I32 product) {
 
 TWITE_INLINE U16 exact_product(const MulParameters& p, I16 a, I16 b) {
   const ExactScaling& s = p.exact;
+  if (s.wraps && s.shift == 0) return U16(a) * U16(b) * static_cast<uint16_t>(s.multiplier);
   const I32 even = dot_pairs(I32{}, I16(U32(a) & 0xffff), b);
   const I32 odd = dot_pairs(I32{}, I16(U32(a) & 0xffff0000), b);
   return U16(s.multiplier == 1 && s.shift < 32
@@ -112,6 +113,7 @@ void to_i32(const MulParameters& parameters, const MulVectors& vectors) {
       vectors, [s = parameters.exact](const void* a, const void* b) TWITE_INLINE_LAMBDA {
         const I32 x = __builtin_convertvector(load<Vector<T, kLanes>>(a), I32);
         const I32 y = __builtin_convertvector(load<Vector<T, kLanes>>(b), I32);
+        if (s.wraps && s.shift == 0) return U32(x) * U32(y) * s.multiplier;
         const U64 u = U64(magnitude(x)), v = U64(magnitude(y));
         const U64 even = multiply_lows(u, v), odd = multiply_lows(u >> 32, v >> 32);
         const U64 is_tie =
