@@ -49,7 +49,8 @@ class Setting(NamedTuple):
         annotation = f"Literal{list(self.choices)}" if self.choices else _KINDS[self.kind]
         if not self.has_default:
             return Argument(self.name, annotation)
-        default = float(self.default) if annotation == "float" and self.default else self.default
+        is_whole_real = annotation == "float" and isinstance(self.default, int)
+        default = float(self.default) if is_whole_real else self.default
         return Argument(self.name, annotation + " | None" * (default is None), repr(default))
 
 

@@ -43,4 +43,6 @@ FAMILIES = {
 ENTRIES = [name for names in FAMILIES.values() for name in names.split()]
 
 # Why an entry has no call.
-LEFT_OUT = {}
+LEFT_OUT = {
+    "ReorderLayer": "Its blocked weight layouts are those of Arm's kernels. Twite packs its own.",
+}

@@ -237,3 +237,30 @@ def test_quantization_along_an_axis():
     same(x.dequantize(), np.float32([[0.5, -250], [1.5, -510]]))
     with pytest.raises(twite.Error, match="not a quantized type"):
         ops.Quantized(x.values, [1, 2], [0, 0, 0])
+
+
+@backends
+def test_weights_are_known_by_their_contents(backend):
+    weights = floats(8, 300).T  # Strided, and too large to be folded into a kernel.
+    packed = ops.Operator("dense", A, weights, backend=backend)
+    before = A @ weights.T
+    for _ in range(2):
+        np.testing.assert_allclose(ops.dense(A, weights, backend=backend), A @ weights.T, atol=1e-5)
+        weights[-1, -1] += 1
+    np.testing.assert_allclose(packed(A), before, atol=1e-5)
+
+
+def test_weights_without_data_are_passed_to_each_call():
+    dense = ops.Operator("dense", A, ops.Spec(B.shape))
+    np.testing.assert_allclose(dense(A, B), A @ B.T, atol=1e-5)
+
+
+def test_lists_of_operands_and_of_results():
+    same(ops.concat([A, Foreign(B), A[::-2]], axis=0), np.concatenate([A, B, A[::-2]]))
+    with pytest.raises(twite.Error, match="must be a list"):
+        ops.concat(1)
+    (row,) = ops.unstack(A[:1], axis=0)
+    same(row, A[0])
+    out = tuple(np.zeros((2, 8), np.float32))
+    assert ops.unstack(A[:2], axis=0, out=out) is out
+    same(np.stack(out), A[:2])

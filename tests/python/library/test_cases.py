@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from arm_entries import ENTRIES, LEFT_OUT
 from case_table import all_cases
 from twite import _core, ops
 
@@ -50,3 +51,10 @@ def test_case(case, backend):
 
 def test_every_operator_has_a_case():
     assert {case.name for case in CASES} == set(_core.named_operators())
+
+
+def test_the_arm_compute_library_is_covered():
+    covered = {name for case in CASES for name in case.arm.split()}
+    assert len(set(ENTRIES)) == 97
+    assert sorted([*covered, *LEFT_OUT]) == sorted(ENTRIES)
+    assert len(covered) >= 85
