@@ -32,7 +32,7 @@ def argmax(x: Operand, axis: int = -1, keepdims: bool = False, dtype: DType | No
     'The first position of the largest along an axis.'
 def argmin(x: Operand, axis: int = -1, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The first position of the smallest along an axis.'
-def attention(queries: Operand, keys: Operand, values: Operand, mask: Operand | None = None, scale: float | None = None, causal: bool = False, window: int | None = None, first_position: int = 0, softcap: float = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+def attention(queries: Operand, keys: Operand, values: Operand, mask: Operand | None = None, scale: float | None = None, causal: bool = False, window: int | None = None, first_position: int = 0, softcap: float = 0.0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'Scaled dot-product attention of queries [B, H, S, D] to keys and values [B, G, T, ...].'
 def average_pool(x: Operand, size: int | Sequence[int], strides: int | Sequence[int] | None = None, dilations: int | Sequence[int] = 1, padding: Literal['explicit', 'same_upper', 'same_lower'] = 'explicit', pad_before: int | Sequence[int] = 0, pad_after: int | Sequence[int] = 0, count_padding: bool = False, dtype: DType | None = None, ceil_mode: bool = False, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The mean of each window, over 1 to 3 axes.'
@@ -68,11 +68,11 @@ def copy(x: Operand, backend: str = 'cpu', *, out: Any = None, threads: int | No
     'x as it is; with strides, in another layout.'
 def cos(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The cosine.'
-def crop(x: Operand, first: int | Sequence[int], last: int | Sequence[int], fill: float = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+def crop(x: Operand, first: int | Sequence[int], last: int | Sequence[int], fill: float = 0.0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The pixels from first to last inclusive, which may run backwards or outside.'
-def crop_and_resize(images: Operand, boxes: Operand, indices: Operand, size: int | Sequence[int], mode: Literal['linear', 'nearest'] = 'linear', fill: float = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+def crop_and_resize(images: Operand, boxes: Operand, indices: Operand, size: int | Sequence[int], mode: Literal['linear', 'nearest'] = 'linear', fill: float = 0.0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'Resamples boxes (y, x, y, x), in fractions of the images that indices name, to floats.'
-def decode_detections(encodings: Operand, scores: Operand, anchors: Operand, limit: int, divisors: float | Sequence[float] = (10.0, 10.0, 5.0, 5.0), max_overlap: float = 0.5, min_score: float = 0, classes_per_box: int = 1, limit_per_class: int | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+def decode_detections(encodings: Operand, scores: Operand, anchors: Operand, limit: int, divisors: float | Sequence[float] = (10.0, 10.0, 5.0, 5.0), max_overlap: float = 0.5, min_score: float = 0.0, classes_per_box: int = 1, limit_per_class: int | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     "An SSD's boxes (y, x, y, x), classes, scores and count, from anchors (y, x, height, width)."
 def dense(x: Operand, weights: Operand, bias: Operand | None = None, clamp: float | Sequence[float] | None = None, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'A fully connected layer on the last axis, with weights [outputs, inputs].'
@@ -174,7 +174,7 @@ def mul(a: Operand, b: Operand, scale: float = 1.0, dtype: DType | None = None, 
     'activation(a * b * scale). Integers are exactly rounded, then saturated or wrapped.'
 def neg(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     '-x.'
-def non_max_suppression(boxes: Operand, scores: Operand, limit: int, max_overlap: float = 0.5, min_score: float | None = None, sigma: float = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+def non_max_suppression(boxes: Operand, scores: Operand, limit: int, max_overlap: float = 0.5, min_score: float | None = None, sigma: float = 0.0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The indices, padded with -1, the scores and the count of the best distinct boxes.'
 def normalize_channels(x: Operand, mean: Operand, deviation: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     '(x - mean) / deviation, by channel.'
@@ -192,7 +192,7 @@ def prior_boxes(grid_size: int | Sequence[int], image_size: int | Sequence[int],
     "An SSD's anchors [rows, columns, boxes, 4], as (x, y, x, y) in fractions of the image."
 def prod(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The product over the axes, or over all. Plain integers wrap.'
-def propose_boxes(scores: Operand, deltas: Operand, anchors: Operand, image_size: int | Sequence[int], corners: Literal['continuous', 'inclusive', 'legacy'] = 'continuous', divisors: float | Sequence[float] = (1.0, 1.0, 1.0, 1.0), max_log_growth: float = 4.135166556742356, *, stride: float, candidates: int = 6000, min_size: float = 0, max_overlap: float = 0.7, limit: int = 300, backend: str = 'cpu', out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
+def propose_boxes(scores: Operand, deltas: Operand, anchors: Operand, image_size: int | Sequence[int], corners: Literal['continuous', 'inclusive', 'legacy'] = 'continuous', divisors: float | Sequence[float] = (1.0, 1.0, 1.0, 1.0), max_log_growth: float = 4.135166556742356, *, stride: float, candidates: int = 6000, min_size: float = 0.0, max_overlap: float = 0.7, limit: int = 300, backend: str = 'cpu', out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The best distinct boxes, their scores and their count, from scores [H, W, anchors].'
 def quantize(x: Operand, dtype: DType, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'Floats or quantized numbers as the nearest of a quantized type.'
