@@ -25,6 +25,6 @@ def test_generated_files_are_current(script, file):
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=str)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
