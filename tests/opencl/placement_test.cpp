@@ -123,8 +123,9 @@ class SlowDevice final : public DeviceBackend {
 };
 
 TEST(Auto, TakesTheFastestPlacementAndTimesSimilarSizesOnce) {
-  Backends backends{std::make_unique<SlowDevice>()};
-  backends.host.push_back(std::make_unique<SlowHost>());
+  Backends backends({.backend = BackendKind::kReference}, nullptr, nullptr);
+  backends.device = std::make_unique<SlowDevice>();
+  backends.host.front() = std::make_unique<SlowHost>();
   Race race(backends, context_for(kOpenCl), 1, nullptr);
   const auto sides = [&](const std::vector<std::string>& layers, int64_t size) {
     const auto stage_on = [&](BackendKind backend) {
