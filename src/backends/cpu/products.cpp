@@ -117,7 +117,7 @@ WeightCache::Data pack_constants(const Node& node, const Part& part, const Convo
 void take_strides(Step& step, const Lowering& lowering, Part& part, bool may_store) {
   const Node& node = *step.nodes.front();
   ConvolutionShape& shape = part.shape;
-  const Value x = node.operand(0);
+  const Value x = step.inputs[0] = node.operand(0);  // An earlier part may have replaced it.
   const auto& [depth, height, width] = shape.axes;
   const Shape image = {depth.input, height.input, width.input, x.dim(-1)};
   const ops::StridedSource input =

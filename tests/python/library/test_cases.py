@@ -49,6 +49,20 @@ def test_case(case, backend):
         check(*pair, case.tolerance)
 
 
+def inside_a_larger_array(x):
+    if not isinstance(x, np.ndarray) or x.ndim == 0:
+        return x
+    return np.pad(x, (1, 2))[(slice(1, -2),) * x.ndim]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case_with_pitches(case):
+    arguments = map(inside_a_larger_array, case.arguments)
+    result = getattr(ops, case.name)(*arguments, **case.settings)
+    for pair in zip(several(result), several(case.expected(*case.operands)), strict=True):
+        check(*pair, case.tolerance)
+
+
 def test_every_operator_has_a_case():
     assert {case.name for case in CASES} == set(_core.named_operators())
 
