@@ -5,6 +5,7 @@
 #include "library/layout.h"
 #include "ops/strided.h"
 #include "runtime/partition.h"
+#include "twite/ops/mul.h"
 #include "twite/passes.h"
 
 namespace twite {
@@ -97,7 +98,9 @@ CheckedRequest check_request(const Request& request, const Backends& backends,
   result.is_elementwise = results.size() == 1;
   for (const Node& node : graph->nodes()) {
     if (!node.is_static()) unsupported("the sizes of {} depend on data", node.op().name());
-    result.is_elementwise &= node.op().traits().elementwise || node.result().constant();
+    // To a caller, a complex number is one element even where an axis holds its parts.
+    result.is_elementwise &=
+        node.op().traits().elementwise || node.as<ops::ComplexMul>() || node.result().constant();
   }
   for (const Value output : graph->outputs()) {
     const size_t index = result.outputs.size();

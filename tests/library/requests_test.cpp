@@ -6,7 +6,7 @@ namespace {
 
 using Function = ops::Binary::Function;
 constexpr DType kF32 = DType::kF32;
-constexpr int kElementwiseKinds = 10, kKinds = 23;
+constexpr int kElementwiseKinds = 11, kKinds = 24;
 
 // With dense inputs. The first kinds are element-wise.
 Request request_of(int kind, Random& random) {
@@ -50,52 +50,54 @@ Request request_of(int kind, Random& random) {
     case 9:
       return {ops::Mul{}, {x, {real, broadcastable()}}};
     case 10:
-      return {[=](Values in) { return move_axis(in[0], axis, 1); }, {moved}};
+      return {ops::ComplexMul{}, {{kF32, shape.joined({2})}, {kF32, broadcastable().joined({2})}}};
     case 11:
+      return {[=](Values in) { return move_axis(in[0], axis, 1); }, {moved}};
+    case 12:
       return {
           [=](Values in) { return slice(in[0], axis, shape[axis] - 1, (shape[axis] + 1) / 2, -2); },
           {moved}};
-    case 12:
-      return {ops::Concat{axis}, {moved, {any, shape.with(axis, random.integer(0, 4))}, moved}};
     case 13:
+      return {ops::Concat{axis}, {moved, {any, shape.with(axis, random.integer(0, 4))}, moved}};
+    case 14:
       using enum ops::Pad::Mode;
       return {
           ops::Pad{{0, 1, 0, 1}, {1, 0, 1, 1}, random.pick({kConstant, kEdge, kSymmetric, kWrap})},
           {moved}};
-    case 14:
+    case 15:
       return {[=](Values in) {
                 const Value rows = reshape(in[0], {shape.product() / channels, channels});
                 return reshape(-rows, {shape[0] * shape[1], shape[2] * channels});
               },
               {x}};
-    case 15:  // Outputs that no step of their own would make.
+    case 16:  // Outputs that no step of their own would make.
       return {[constant = random.tensor({any, {2, 3}})](Graph& graph, Values in) {
                 const Value twice = broadcast(in[0], Shape{2}.joined(in[0].shape()));
                 return std::vector{in[0], graph.add_constant(constant), twice, twice};
               },
               {moved}};
-    case 16:
-    case 17: {
+    case 17:
+    case 18: {
       const bool transposes = random.chance(0.5);
       const Shape matrix = transposes ? Shape{outputs, channels} : Shape{channels, outputs};
       const Type b{weights, shape.slice(random.pick({0, 1, 2, 2}), 2).joined(matrix)};
       return {ops::MatMul{.transpose_b = transposes},
-              {x, kind == 16 ? TensorSpec(b) : TensorSpec(random.tensor(b))}};
+              {x, kind == 17 ? TensorSpec(b) : TensorSpec(random.tensor(b))}};
     }
-    case 18: {
+    case 19: {
       const int64_t side = random.pick({1, 1, 2, 3}), step = random.pick({1, 1, 2});
       const int64_t groups = channels % 4 == 0 ? random.pick({1, 1, 2, 4}) : 1;
       const Shape filter = {outputs * groups, side, side, channels / groups};
       return {ops::Conv{{.strides = {step, step}}, Padding::same_upper(), groups},
               {x, random.tensor({weights, filter})}};
     }
-    case 19:
+    case 20:
       return {random.chance(0.5) ? Op(ops::MaxPool{{{2, 3}, {2, 1}}, Padding::same_upper()})
                                  : Op(ops::AveragePool{{{3, 2}}, Padding::same_upper()}),
               {x}};
-    case 20:
-      return {ops::Reduce{ops::Reduce::Function::kMax, {axis}}, {x}};
     case 21:
+      return {ops::Reduce{ops::Reduce::Function::kMax, {axis}}, {x}};
+    case 22:
       return {ops::Softmax{.axis = axis}, {{kF32, shape}}};
     default:
       return {ops::Resize{{ops::Resize::Axis::half_pixel(1, shape[1], size())}}, {x}};

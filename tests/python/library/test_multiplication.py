@@ -79,3 +79,12 @@ def test_complex_numbers(backend):
     a, b = np.complex64([1 + 2j] * 3), np.complex64([3 + 4j])
     assert ops.complex_mul(a, b, None, backend).tolist() == [-5 + 10j] * 3
     assert ops.complex_mul(a, b, "relu", backend).tolist() == [10j] * 3
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.float32, np.float16])
+def test_complex_numbers_in_place(dtype, backend):
+    a = np.arange(-111, 111, dtype=np.float32).reshape(3, 37, 2)
+    expected = (a.view(np.complex64) * (3 + 4j)).view(np.float32)
+    x, b = (v.view(dtype) if dtype == np.complex64 else dtype(v) for v in (a, np.float32([3, 4])))
+    ops.complex_mul(x, b, backend=backend, out=x)
+    np.testing.assert_array_equal(x.view(np.float32) if dtype == np.complex64 else x, expected)
