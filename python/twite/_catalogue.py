@@ -14,6 +14,8 @@ from twite._operands import Quantized, Spec, to_array, to_outs, to_result, to_sc
 _KINDS = ("bool", "int", "float", "str", "int | Sequence[int]", "float | Sequence[float]", "DType")
 _READY = (np.ndarray, Quantized, type(None))
 _NUMBERS = (bool, int, float, complex)
+# These operands have types of their own, which say nothing about the numbers beside them.
+_SELECTORS = ("condition", "indices", "lengths", "mask", "targets")
 
 
 class Argument(NamedTuple):
@@ -146,7 +148,7 @@ class Entry:
             *operands, last = operands
             if not isinstance(last, Iterable | None):
                 raise _core.Error(f"{self.name}: {self.operands[-1].name} must be a list of arrays")
-            operands += () if last is None else last
+            operands.extend(() if last is None else last)
         for operand in operands:
             if not isinstance(operand, ready):
                 break
@@ -156,13 +158,13 @@ class Entry:
         arrays: list[Any] = [
             x if isinstance(x, ready) or type(x) in _NUMBERS else to_array(x) for x in operands
         ]
-        dtypes = [x.dtype for x in arrays if isinstance(x, np.ndarray | Spec)]
+        data = {i: x for i, x in enumerate(arrays) if self.operand(i).name not in _SELECTORS}
+        dtypes = [x.dtype for x in data.values() if isinstance(x, np.ndarray | Spec)]
         plain = [np.dtype(dtype) for dtype in dtypes if not hasattr(dtype, "quantization")]
         for index, x in enumerate(arrays):
             if type(x) in _NUMBERS:
-                # An integer may be an index or a count, unless it is one of a pair.
-                follows = isinstance(x, float | complex) or self.operand(index).name in ("a", "b")
-                arrays[index] = to_scalar(x, plain[-1]) if plain and follows else to_array(x)
+                follows = plain and index in data
+                arrays[index] = to_scalar(x, plain[-1]) if follows else to_array(x)
         return arrays
 
 

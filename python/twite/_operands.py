@@ -99,7 +99,7 @@ def to_outs(out: Any) -> list[Any]:
     if out is None:
         return []
     outs = list(out) if isinstance(out, tuple | list) else [out]
-    if not all(isinstance(x, Quantized) or hasattr(x, "__dlpack__") for x in outs):
+    if not outs or not all(isinstance(x, Quantized) or hasattr(x, "__dlpack__") for x in outs):
         raise Error("out must be a writable array, or a tuple with one for each result")
     return [x if isinstance(x, Quantized) else to_array(x) for x in outs]
 

@@ -104,6 +104,10 @@ def test_python_numbers_and_lists():
     same(ops.sub(A, 0.5), A - 0.5)
     same(ops.sub(2, A), 2 - A)
     same(ops.sub([5, 7], 1), np.array([4, 6]))
+    same(ops.add_mul_add(A, B, 2, 1), (A + B) * 2 + 1)
+    same(ops.where(np.uint8([1, 0]), 1, 300), np.array([1, 300]))
+    same(ops.gather(A, 2), A[2])
+    same(ops.concat(A), np.concatenate(A))
     with pytest.raises(twite.Error, match="not an array"):
         ops.sub([[1], [2, 3]], 1)
 
@@ -159,6 +163,7 @@ def test_spellings_of_settings(dtype, scale):
         ({"out": np.zeros((8, 6), np.float32)}, "would be"),
         ({"out": np.broadcast_to(A, A.shape)}, "writable"),
         ({"out": A.tolist()}, "writable"),
+        ({"out": ()}, "one for each result"),
         ({"out": (A.copy(), A.copy())}, "2 outputs"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
