@@ -235,7 +235,7 @@ def split(x: Operand, parts: int | None = None, sizes: int | Sequence[int] | Non
 def sqrt(x: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The square root.'
 def squared_difference(a: Operand, b: Operand, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
-    '(a - b) * (a - b).'
+    '(a - b) * (a - b). Plain integers wrap.'
 def stack(parts: Sequence[Operand], axis: int = 0, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'Joins the parts along a new axis.'
 def sub(a: Operand, b: Operand, dtype: DType | None = None, overflow: Literal['saturate', 'wrap'] = 'saturate', backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
@@ -243,7 +243,7 @@ def sub(a: Operand, b: Operand, dtype: DType | None = None, overflow: Literal['s
 def sum(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'The sum over the axes, or over all. Plain integers wrap.'
 def sum_of_squares(x: Operand, axes: int | Sequence[int] | None = None, keepdims: bool = False, dtype: DType | None = None, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
-    'The sum of x * x over the axes, or over all.'
+    'The sum of x * x over the axes, or over all. Plain integers wrap.'
 def tile(x: Operand, repeats: int | Sequence[int], backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:
     'Repeats x along each axis.'
 def top_k(x: Operand, k: int, axis: int = -1, largest: bool = True, backend: str = 'cpu', *, out: Any = None, threads: int | None = None, device: int | str | None = None, precision: str = 'f32') -> Any:

@@ -138,9 +138,10 @@ void add_arithmetic(Catalogue& catalogue) {
                 [](Call call) { return unary(Unary::kNot, truth(call[0])); });
   catalogue.add("where", "a where the condition is not zero, and b elsewhere.", "condition a b", {},
                 [](Call call) { return select(truth(call[0]), call[1], call[2]); });
-  catalogue.add("squared_difference", "(a - b) * (a - b).", "a b", {dtype}, [](Call call) {
-    return in_reals(call, [](Values in) { return squared_difference(in[0], in[1]); });
-  });
+  catalogue.add("squared_difference", "(a - b) * (a - b). Plain integers wrap.", "a b", {dtype},
+                [](Call call) {
+                  return in_reals(call, [](Values in) { return squared_difference(in[0], in[1]); });
+                });
   catalogue.add("add_mul_add", "(a + b) * scale + shift, clamped; and a + b too if asked for.",
                 "a b scale shift",
                 {real("min", kOpen), real("max", kOpen), dtype, flag("with_sum"),

@@ -26,7 +26,9 @@ Value transposed_conv(Call call) {
 
 Value insert_zeros(Call call) {
   const auto per_axis = [&](std::string_view name, int64_t other) {
-    return Dims{other}.joined(call.dims(name, spatial_rank(call[0]))).joined({other});
+    const Dims given = call.dims(name, spatial_rank(call[0]));
+    for (const int64_t count : given) require(count >= 0, "{} {} is negative", name, given);
+    return Dims{other}.joined(given).joined({other});
   };
   return pad(dilate(call[0], per_axis("strides", 1)), per_axis("pad_before", 0),
              per_axis("pad_after", 0));
@@ -40,7 +42,7 @@ std::vector<Value> fold_batch_norm(Call call) {
     return reals_of(call[index], weights);
   };
   const BatchNorm norm(vector(1, "mean"), vector(2, "variance"), vector(3, "scale"),
-                       vector(4, "shift"), call.real("epsilon"));
+                       vector(4, "shift"), epsilon_of(call));
   const Value bias = call[5] ? vector(5, "bias") * norm.factor + norm.offset : norm.offset;
   return {cast(weights * unsqueeze(norm.factor, Dims::range(1, weights.rank())), call[0].dtype()),
           cast(bias, call[0].dtype())};

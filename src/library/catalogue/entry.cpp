@@ -1,6 +1,7 @@
 #include "library/catalogue/entry.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace twite {
 namespace {
@@ -101,6 +102,11 @@ size_t CatalogueCall::position(std::string_view name) const {
                                       [&](const Parameter& other) { return other.name == name; });
   return std::find(parameter->choices.begin(), parameter->choices.end(), word) -
          parameter->choices.begin();
+}
+
+float CatalogueCall::real(std::string_view name) const {
+  require(!std::isnan(precise(name)), "{} is not a number", name);
+  return static_cast<float>(precise(name));
 }
 
 Dims CatalogueCall::dims(std::string_view name, int count) const {

@@ -20,7 +20,7 @@ class CatalogueCall {
   bool has(std::string_view name) const { return setting(name).index() != 0; }
   bool flag(std::string_view name) const { return get<bool>(name); }
   int64_t integer(std::string_view name) const { return get<int64_t>(name); }
-  float real(std::string_view name) const { return static_cast<float>(get<double>(name)); }
+  float real(std::string_view name) const;  // Refuses NaN, which only a fill may be.
   double precise(std::string_view name) const { return get<double>(name); }
   const std::vector<int64_t>& integers(std::string_view name) const {
     return get<std::vector<int64_t>>(name);

@@ -10,6 +10,11 @@ Clamp clamp_of(Call call, std::string_view name) {
   return {static_cast<float>(limits[0]), static_cast<float>(limits[1])};
 }
 
+float epsilon_of(Call call) {
+  require(call.real("epsilon") >= 0, "epsilon is {}", call.real("epsilon"));
+  return call.real("epsilon");
+}
+
 std::vector<Parameter> with_window(const std::vector<Parameter>& others) {
   std::vector<Parameter> all = {integers("strides", 1), integers("dilations", 1),
                                 choice("padding", {"explicit", "same_upper", "same_lower"}),

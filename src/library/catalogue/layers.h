@@ -9,6 +9,7 @@ namespace twite::catalogue {
 
 // The least and the greatest real value, from a setting of two numbers that may be left open.
 Clamp clamp_of(Call call, std::string_view name = "clamp");
+float epsilon_of(Call call);
 
 // `others`, after the settings that place a window: strides, dilations and padding.
 std::vector<Parameter> with_window(const std::vector<Parameter>& others);

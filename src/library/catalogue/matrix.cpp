@@ -85,7 +85,9 @@ Value attention(Call call) {
     require(call.integer("window") >= 0, "the window is {}", call.integer("window"));
     options.left_window = options.right_window = call.integer("window");
   }
-  options.first_position = twite::integers(call.graph(), {}, Dims{call.integer("first_position")});
+  const int64_t first = call.integer("first_position");
+  require(first >= INT32_MIN && first <= INT32_MAX, "first_position {} is out of range", first);
+  options.first_position = twite::integers(call.graph(), {}, Dims{first});
   return attend(call[0], call[1], call[2], options).result;
 }
 

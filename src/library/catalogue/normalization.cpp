@@ -5,11 +5,6 @@
 namespace twite::catalogue {
 namespace {
 
-float epsilon_of(Call call) {
-  require(call.real("epsilon") >= 0, "epsilon is {}", call.real("epsilon"));
-  return call.real("epsilon");
-}
-
 // An operand with a number for each element of x's axes from `axis` on.
 Value weights(Call call, size_t index, std::string_view name, Value x, int64_t axis = -1) {
   require_shape(call[index], name, x.shape().slice(normalize_axis(axis, x.rank())));

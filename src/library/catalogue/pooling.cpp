@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "library/catalogue/layers.h"
+#include "library/catalogue/numbers.h"
 #include "twite/ops/sampling.h"
 
 namespace twite::catalogue {
@@ -89,14 +90,15 @@ Value crop(Call call) {
     const int64_t before = std::max<int64_t>(-low, 0);
     const int64_t after = std::max<int64_t>(high + 1 - x.dim(axis), 0);
     x = pad(x, none.with(axis, before), none.with(axis, after), ops::Pad::Mode::kConstant,
-            scalar_like(x, call.real("fill")));
+            scalar(call, "fill", x.element()));
     x = slice(x, axis, first[axis - 1] + before, high - low + 1, first[axis - 1] == low ? 1 : -1);
   }
   return x;
 }
 
 Value crop_and_resize(Call call) {
-  const CropAndResize crops{call.dims("size", 2), call.choice<bool>("mode"), call.real("fill")};
+  const CropAndResize crops{call.dims("size", 2), call.choice<bool>("mode"),
+                            static_cast<float>(call.precise("fill"))};
   const bool is_double = call[0].dtype() == DType::kF64;
   return crops(is_double ? call[0] : convert(call[0], DType::kF32), call[1], call[2]);
 }

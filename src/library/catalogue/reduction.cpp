@@ -50,11 +50,11 @@ void add_reductions(Catalogue& catalogue) {
   add("prod", "The product over the axes, or over all. Plain integers wrap.", kProduct);
   add("min", "The smallest over the axes, or over all.", kMin);
   add("max", "The largest over the axes, or over all.", kMax);
-  catalogue.add("sum_of_squares", "The sum of x * x over the axes, or over all.", "x", over_axes,
-                [](Call call) {
-                  return in_reals(call,
-                                  [&](Values in) { return fold(kSum, call, in[0] * in[0], {}); });
-                });
+  catalogue.add(
+      "sum_of_squares", "The sum of x * x over the axes, or over all. Plain integers wrap.", "x",
+      over_axes, [](Call call) {
+        return in_reals(call, [&](Values in) { return fold(kSum, call, in[0] * in[0], {}); });
+      });
 
   const Parameter axis = integer("axis", int64_t{-1});
   catalogue.add("argmin", "The first position of the smallest along an axis.", "x",
