@@ -33,22 +33,24 @@ std::string activated(LaneCode& code, const NamedActivation& activation, DType d
                    code.assign(kF32, activation ? narrowed(dtype, x) : x));
 }
 
-// x / 2^shift. The policy is in the arguments, so that all three share a program.
-std::string rounded(LaneCode& code, DType type, const std::string& x, int shift,
+// x / 2^shift. Bytes come faster than a GPU can round them in general, so terms that are always
+// zero are left out.
+std::string rounded(LaneCode& code, DType type, const std::string& x, bool is_signed, int shift,
                     Rounding rounding) {
   const auto number = [&](int64_t value) {
     const std::string low = code.integer(static_cast<int32_t>(value));
     return type == kI32 ? low : formatted("upsample({}, (uint){})", code.integer(value >> 32), low);
   };
   const int64_t unit = int64_t{1} << shift;
-  const int odd = rounding == Rounding::kNearestEven && shift > 0 ? 1 : 0;
   const bool truncates = rounding == Rounding::kZero;
-  const std::string below_zero = number(truncates ? unit - 1 : unit / 2 - odd);
-  const std::string above_zero = number(truncates ? 0 : unit / 2 - odd);
   const std::string count = code.integer(shift);
-  return formatted("({} + ({} < 0 ? {} : {}) + ({} >> {} & {})) >> {}", x, x, below_zero,
-                   above_zero, x, count,
-                   formatted("({})(uint){}", stored_type(type), code.integer(odd)), count);
+  std::string bias = number(truncates ? 0 : unit / 2);
+  if (rounding == Rounding::kNearestEven) {
+    bias = formatted("{} - 1 + ({} >> {} & 1)", bias, x, count);
+  } else if (is_signed) {
+    bias = formatted("{} < 0 ? {} : {}", x, number(truncates ? unit - 1 : unit / 2), bias);
+  }
+  return formatted("({} + ({})) >> {}", x, bias, count);
 }
 
 // In 32, 64 or 128 bits: the fewest that hold every scaled product of the operands' types.
@@ -61,40 +63,48 @@ std::string integer_product(const Node& node, const ops::Mul& op, LaneCode& code
     largest *= static_cast<double>(std::max(highest(x.dtype()), -lowest(x.dtype())));
     is_signed |= !is_unsigned(x.dtype());
   }
-  const double bound = largest * scaling.multiplier + std::ldexp(1, scaling.shift);
+  const double unit = std::ldexp(1, scaling.shift), bound = largest * scaling.multiplier + unit;
   const DType type = bound < 0x1p31 ? kI32 : kI64;
   const bool is_wide = bound >= 0x1p63;
 
-  const std::string product = formatted("({}){} * {}",
-                                        !is_signed         ? "uint"
-                                        : largest < 0x1p31 ? "int"
-                                                           : "long",
-                                        a, b);
+  const std::string_view holder = !is_signed ? "uint" : largest < 0x1p31 ? "int" : "long";
+  const std::string product = formatted("({}){} * {}", holder, a, b);
   const std::string multiplier = "(uint)" + code.integer(static_cast<int32_t>(scaling.multiplier));
   const std::string scaled = code.assign(
       type, is_wide ? formatted("scaled_quarters({}, {}, {})", product, multiplier,
                                 code.integer(scaling.shift))
                     : formatted("({})({}) * {}", stored_type(type), product, multiplier));
-  const std::string whole = rounded(code, type, scaled, is_wide ? 2 : scaling.shift, op.rounding);
 
-  const bool may_truncate = scaling.wraps || std::ldexp(bound, -scaling.shift) < 0x1p31;
-  const std::string low = code.integer(scaling.wraps ? INT32_MIN : scaling.min);
-  const std::string high = code.integer(scaling.wraps ? INT32_MAX : scaling.max);
-  return formatted("clamp(convert_int{}({}), {}, {})", may_truncate ? "" : "_sat", whole, low,
-                   high);
+  // The multiplier is odd, so only a product of at least half the unit can make a tie.
+  const bool may_tie = unit > 1 && largest >= unit / 2;
+  const Rounding rounding =
+      op.rounding == Rounding::kNearestEven && !may_tie ? Rounding::kNearestUp : op.rounding;
+  const bool may_truncate = scaling.wraps || bound / unit < 0x1p31;
+  const std::string whole =
+      formatted("convert_int{}({})", may_truncate ? "" : "_sat",
+                rounded(code, type, scaled, is_signed, is_wide ? 2 : scaling.shift, rounding));
+
+  const std::string capped =
+      formatted("min({}, {})", whole, code.integer(scaling.wraps ? INT32_MAX : scaling.max));
+  if (!is_signed) return capped;
+  return formatted("max({}, {})", capped, code.integer(scaling.wraps ? INT32_MIN : scaling.min));
 }
 
-std::string quantized_product(const QuantizedProduct& product, LaneCode& code, const std::string& a,
-                              const std::string& b) {
-  const auto real = [&](const std::string& x, int32_t zero_point, float scale) {
-    const std::string zero = code.integer(zero_point);
-    return code.assign(kF32, formatted("(float)({} - {}) * {}", x, zero, code.real(scale)));
-  };
-  const std::string x = real(a, product.a_zero_point, product.a_scale);
-  const std::string y = real(b, product.b_zero_point, product.b_scale);
+// Floats near 1.5 * 2^23 count in ones, and adding to their bits is quicker than a conversion.
+std::string dequantized(LaneCode& code, const Element& element, const std::string& x) {
+  const std::string zero = code.real(0x1.8p23F + static_cast<float>(element.zero_point()));
+  return code.assign(kF32, formatted("(as_float(as_int(0x1.8p23f) + {}) - {}) * {}", x, zero,
+                                     code.real(element.scale())));
+}
 
-  // A power of two makes the divisor positive and of an ordinary size. With the dividend clamped,
-  // no step of the division then leaves the range of f32.
+std::string quantized_product(const Node& node, const ops::Mul& op, LaneCode& code,
+                              const std::string& a, const std::string& b) {
+  const Element &left = node.operand(0).element(), &right = node.operand(1).element();
+  const QuantizedProduct product(op, left, right, node.result().element());
+  const std::string x = dequantized(code, left, a), y = dequantized(code, right, b);
+
+  // A power of two gives the divisor an ordinary size; one of zero becomes a factor of infinity.
+  // With the dividend clamped, no step of the division then leaves the range of f32.
   const float size = std::abs(product.result_scale);
   const float power = size < 0x1p-60F ? 0x1p90F : size > 0x1p60F ? 0x1p-90F : 1;
   const float divisor = size == 0 ? 1 : size * power;
@@ -139,10 +149,7 @@ std::string multiplied(const Node& node, LaneCode& code, const std::string& a,
   const ops::Mul& op = *node.as<ops::Mul>();
   const Element& result = node.result().element();
   code.include("mul");
-  if (result.is_quantized()) {
-    return quantized_product({op, node.operand(0).element(), node.operand(1).element(), result},
-                             code, a, b);
-  }
+  if (result.is_quantized()) return quantized_product(node, op, code, a, b);
   if (!is_float(result.dtype())) return integer_product(node, op, code, a, b);
   const std::string product = formatted("{} * {}", a, b), scale = code.real(op.scale);
   return activated(

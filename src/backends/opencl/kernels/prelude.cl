@@ -95,6 +95,7 @@ ushort to_bf16(float x) {
     uint bytes4;             \
     ushort bytes2;           \
     uchar bytes1;            \
+    uint words[4];           \
     type at[n];              \
   } lanes_
 #define MOVE_LANES(MOVE, pointer)                            \
@@ -106,6 +107,20 @@ ushort to_bf16(float x) {
 #define MOVE_IN(type, member, pointer) lanes_.member = *(__global const type*)(pointer)
 #define MOVE_OUT(type, member, pointer) *(__global type*)(pointer) = lanes_.member
 
+// NVIDIA's compiler takes up to three instructions to get a byte out of a word, where one will do.
+#if HAS_PTX
+int byte_of(uint word, int k, bool is_signed) {
+  const int selector = is_signed ? 0x8880 + 0x1111 * k : 0x4440 + k;
+  int x;
+  asm("prmt.b32 %0, %1, 0, %2;" : "=r"(x) : "r"(word), "r"(selector));
+  return x;
+}
+#define LANE(type, n, k) \
+  (sizeof(type) == 1 && n >= 4 ? byte_of(lanes_.words[k / 4], k % 4, (type)-1 < 0) : lanes_.at[k])
+#else
+#define LANE(type, n, k) lanes_.at[k]
+#endif
+
 // `n` elements of the tensor `name` in one access, to or from an array. They fill 16 bytes at
 // most, and `index` is a multiple of `n`. vloadn would not promise the alignment.
 #define LOAD_LANES(name, n, index, to)                                               \
@@ -113,7 +128,7 @@ ushort to_bf16(float x) {
     MOVED_LANES(name##_STORED, n);                                                   \
     MOVE_LANES(MOVE_IN, name + (index));                                             \
     UNROLL for (int lane_ = 0; lane_ < n; ++lane_) {                                 \
-      (to)[lane_] = JOIN(DECODE_, name##_CODING)(lanes_.at[lane_]);                  \
+      (to)[lane_] = JOIN(DECODE_, name##_CODING)(LANE(name##_STORED, n, lane_));     \
     }                                                                                \
   } while (0)
 
