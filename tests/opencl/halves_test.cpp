@@ -100,6 +100,20 @@ TEST(Halves, NodesOnTheHostStayF32) {
   EXPECT_EQ(trial.rewrite(trial.layer(tanh(trial.start())), 1e-2, "unary"), "matmul matmul");
 }
 
+TEST(Halves, AWidenedProductIsRestoredOnlyIfNothingIsLost) {
+  for (const double weight : {0.25, 0x1p-24, 0.3, 0x1p-25, 65536.0}) {
+    Graph graph;
+    const Value x = cast(graph.add_input({DType::kF16, {8, 32}}), DType::kF32);
+    const Value weights =
+        graph.add_constant(Tensor::from_reals({DType::kF32, {4, 32}}, {{weight}}));
+    graph.add_output(cast(dense(x, weights), DType::kF16));
+    opencl::restore_halves(graph, [](const Node& /*node*/) { return true; });
+    verify(graph);
+    const bool is_restored = to_string(graph).find("float16[8,4] = matmul") != std::string::npos;
+    EXPECT_EQ(is_restored, weight == 0.25 || weight == 0x1p-24) << to_string(graph);
+  }
+}
+
 TEST(Halves, PinnedNodesStayF32) {
   HalfTrial trial(0);
   trial.graph->add_output(trial.layer(tanh(trial.start())));

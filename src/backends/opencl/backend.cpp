@@ -19,6 +19,7 @@ class OpenClBackend final : public DeviceBackend {
   OpenClBackend(std::shared_ptr<Context> context, const SessionOptions& options, Store* store,
                 Tensors tensors)
       : target_(std::move(context), store, tensors),
+        tensors_(tensors),
         precision_(options.precision),
         pins_(options.pins),
         tuner_(target_),
@@ -27,8 +28,10 @@ class OpenClBackend final : public DeviceBackend {
   std::string_view name() const override { return "opencl"; }
 
   void prepare(Graph& graph) const override {
-    if (precision_ != Precision::kF16) return;
-    store_as_halves(graph, [&](const Node& node) {
+    // A session may yet move a product to the CPU, which needs it in f32.
+    if (precision_ != Precision::kF16 && tensors_ == Tensors::kInArena) return;
+    const auto rewrite = precision_ == Precision::kF16 ? store_as_halves : restore_halves;
+    rewrite(graph, [&](const Node& node) {
       const Pin* pin = find_pin(pins_, *node.origin(), node.op());
       return (pin == nullptr || pin->backend == BackendKind::kOpenCl) && !validate(node);
     });
@@ -68,6 +71,7 @@ class OpenClBackend final : public DeviceBackend {
 
  private:
   mutable Target target_;
+  Tensors tensors_;
   Precision precision_;
   std::vector<Pin> pins_;
   mutable Tuner tuner_;

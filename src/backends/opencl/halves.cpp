@@ -4,6 +4,7 @@
 #include "backends/opencl/halves.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <unordered_map>
 #include <unordered_set>
@@ -146,6 +147,24 @@ bool gains(const Node& node) {
                      [](Value x) { return is_f32(x) && half_behind(x); });
 }
 
+// Whether narrowing `x` would change none of it.
+bool was_half(Value x) {
+  if (!x.constant() || !is_f32(x)) return static_cast<bool>(half_behind(x));
+  const Tensor tensor = x.constant()->load();
+  const std::span<const float> values = tensor.as<float>();
+  return std::all_of(values.begin(), values.end(), [](float value) {
+    const float units = value * 0x1p24F;  // Of the least f16, which has 13 fewer bits.
+    return std::abs(value) <= kLargest && units == std::trunc(units) &&
+           std::bit_cast<uint32_t>(value) % (1 << 13) == 0;
+  });
+}
+
+bool becomes_half(Value x) {
+  return std::all_of(x.uses().begin(), x.uses().end(), [](const Use& use) {
+    return use.user && use.user->as<Cast>() && use.user->result().dtype() == DType::kF16;
+  });
+}
+
 class Narrower {
  public:
   Narrower(Graph& graph, const std::function<bool(const Node&)>& on_device)
@@ -192,6 +211,18 @@ void store_as_halves(Graph& graph, const std::function<bool(const Node&)>& on_de
   Narrower narrower(graph, on_device);
   for (Node& node : graph.nodes()) {
     if (!kept.contains(&node) && !node.result().constant() && gains(node)) narrower.narrow(node);
+  }
+  graph.erase_unused();
+}
+
+void restore_halves(Graph& graph, const std::function<bool(const Node&)>& on_device) {
+  Narrower narrower(graph, on_device);
+  for (Node& node : graph.nodes()) {
+    const std::vector<Value>& operands = node.operands();
+    if (is_product(node) && is_f32(node.result()) && becomes_half(node.result()) &&
+        std::all_of(operands.begin(), operands.end(), was_half)) {
+      narrower.narrow(node);
+    }
   }
   graph.erase_unused();
 }
