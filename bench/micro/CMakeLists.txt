@@ -1,4 +1,8 @@
-# Built only on request, and only where Google Benchmark is installed.
+# These are built only on request.
+add_executable(operator_bench EXCLUDE_FROM_ALL operator_bench.cpp)
+target_compile_options(operator_bench PRIVATE ${TWITE_COLD_OPTIONS})
+target_link_libraries(operator_bench PRIVATE twite twite_json)
+
 find_package(benchmark QUIET)
 if(benchmark_FOUND)
   add_executable(gemm_bench EXCLUDE_FROM_ALL gemm_bench.cpp)
