@@ -146,7 +146,7 @@ def main() -> int:
         ) as twite,
     ):
         bench = Bench(twite, Path(folder), peers, size=2**28 if on_gpu else 2**27)
-        tables = {}
+        tables: dict[str, str] = {}
         for name, measure in ("mul", bench.multiplications), ("products", bench.products):
             text = f"{machine}. " * (not tables) + measure()
             tables[f"{args.backend} {name}"] = text

@@ -61,7 +61,7 @@ class Multiplication:
             policies = {"nearest_up": np.floor(exact + 0.5), "nearest_even": np.rint(exact)}
             whole = policies.get(self.settings.get("rounding", "zero"), np.trunc(exact))
         if self.settings.get("overflow") != "wrap":
-            whole = whole.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+            whole = whole.clip(np.iinfo(dtype.name).min, np.iinfo(dtype.name).max)
         return np.asarray(whole.astype(np.int64).astype(dtype))
 
 
