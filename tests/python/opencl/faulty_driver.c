@@ -1,10 +1,9 @@
 // Stands in front of the system's OpenCL library, and goes wrong as the variable FAULT says.
 #define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <CL/cl.h>
 
 #define REAL(call) ((__typeof__(&call))dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), #call))
 
@@ -25,7 +24,8 @@ cl_context clCreateContext(const cl_context_properties* properties, cl_uint coun
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* data,
                       cl_int* status) {
-  if (!has("memory") || size < (1 << 20)) return REAL(clCreateBuffer)(context, flags, size, data, status);
+  if (!has("memory") || size < (1 << 20))
+    return REAL(clCreateBuffer)(context, flags, size, data, status);
   notify("the card is full", NULL, 0, listener);
   *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
   return NULL;
@@ -44,7 +44,8 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
                                      const size_t* lengths, const unsigned char** binaries,
                                      cl_int* statuses, cl_int* status) {
   if (!has("binary")) {
-    return REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses, status);
+    return REAL(clCreateProgramWithBinary)(context, count, devices, lengths, binaries, statuses,
+                                           status);
   }
   notify("the binary is stale", NULL, 0, listener);
   *status = CL_INVALID_BINARY;
@@ -56,10 +57,13 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               cl_uint count, const cl_event* awaited, cl_event* event) {
   static cl_kernel first;  // When idle, all others finish at once and write nothing.
   if (first == NULL) first = kernel;
-  if (has("idle") && kernel != first) return clEnqueueMarkerWithWaitList(queue, count, awaited, event);
+  if (has("idle") && kernel != first)
+    return clEnqueueMarkerWithWaitList(queue, count, awaited, event);
   if (has("launch")) return CL_OUT_OF_RESOURCES;
-  if (has("registers") && group[0] * group[1] * group[2] > kFewItems) return CL_INVALID_WORK_GROUP_SIZE;
-  return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offsets, items, group, count, awaited, event);
+  if (has("registers") && group[0] * group[1] * group[2] > kFewItems)
+    return CL_INVALID_WORK_GROUP_SIZE;
+  return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offsets, items, group, count, awaited,
+                                      event);
 }
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info key, size_t size, void* value,
@@ -71,8 +75,9 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info key, size_t size, voi
   return status;
 }
 
-cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info key,
-                                size_t size, void* value, size_t* written) {
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
+                                cl_kernel_work_group_info key, size_t size, void* value,
+                                size_t* written) {
   const cl_int status = REAL(clGetKernelWorkGroupInfo)(kernel, device, key, size, value, written);
   if (has("registers") && key == CL_KERNEL_WORK_GROUP_SIZE) *(size_t*)value = kFewItems;
   return status;
