@@ -200,8 +200,8 @@ TWITE_INLINE F32 real_product(float scale, F32 a, F32 b) { return a * b * scale;
 TWITE_INLINE F32 half_product(float scale, F32 a, F32 b) {
   if (scale == 1) return a * b;
   const F32 error = product_error(a * b, splat(scale));
-  const I32 bits = I32(a * b * scale);
-  return F32(abs(error) > 0.0f ? (bits + ((bits ^ I32(error)) >> 31)) | 1 : bits);
+  const U32 bits = U32(a * b * scale);
+  return F32(abs(error) > 0.0f ? (bits - ((bits ^ U32(error)) >> 31)) | 1 : bits);
 }
 
 template <int... kLane>
