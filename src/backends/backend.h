@@ -90,6 +90,8 @@ struct Lowering {
   int threads = 1;
   std::unordered_set<const Node*> taken;  // Nodes that already belong to a step.
   std::unordered_set<const Node*> on_device;
+  DType float_factors =
+      DType::kF32;  // What the host may round floats to before it multiplies them.
 
   // The node that a step ending in `value` could absorb: its only user, if that is still free and
   // placed on the same side.

@@ -8,7 +8,10 @@ namespace twite {
 
 Backends::Backends(const SessionOptions& options, const std::shared_ptr<opencl::Context>& context,
                    Store* store, opencl::Tensors tensors)
-    : isa(options.precision == Precision::kBF16 ? allowing_bf16(best_isa()) : best_isa()),
+    : isa(best_isa()),
+      float_factors(options.precision == Precision::kBF16 && with_bf16(isa) ? DType::kBF16
+                    : options.precision == Precision::kF16 && with_f16(isa) ? DType::kF16
+                                                                            : DType::kF32),
       device(context ? make_opencl_backend(context, options, store, tensors) : nullptr) {
   if (options.backend != BackendKind::kReference || !options.pins.empty()) {
     host.push_back(make_cpu_backend(isa));

@@ -14,6 +14,7 @@ struct Backends {
   const Backend& of(BackendKind kind) const;  // Not kAuto.
 
   Isa isa;
+  DType float_factors;                    // See Lowering.
   std::unique_ptr<DeviceBackend> device;  // May be null.
   // In order of preference. The last is the reference, which takes whatever the others decline.
   std::vector<std::unique_ptr<Backend>> host;

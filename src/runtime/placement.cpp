@@ -87,7 +87,8 @@ void Placement::move_to_host(const Node& node, std::string reason) {
 }
 
 Lowering Placement::lowering(const Graph& graph, WeightCache& weights, int threads) const {
-  Lowering result{weights, threads, on_reference, on_device};  // No other step may absorb those.
+  // No other step may absorb the nodes that are on the reference.
+  Lowering result{weights, threads, on_reference, on_device, float_factors};
   for (const Node& node : graph.nodes()) {
     if (is_alias(node) && result.on_device.contains(node.operand(0).producer())) {
       result.on_device.insert(&node);
@@ -98,7 +99,7 @@ Lowering Placement::lowering(const Graph& graph, WeightCache& weights, int threa
 
 Placement place(const SplitGraph& stage, const Backends& backends, BackendKind usual,
                 std::span<const Pin> pins, bool strict) {
-  Placement placement;
+  Placement placement{.float_factors = backends.float_factors};
   Fallbacks fallbacks;
   if (!backends.device && pins.empty()) return placement;
   for (const Node& node : stage.head->nodes()) {

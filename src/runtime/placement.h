@@ -15,6 +15,7 @@ struct Placement {
   std::unordered_set<const Node*> pinned;
   std::unordered_set<const Node*> slow_on_host;  // In f16, which only the reference would take.
   std::unordered_map<const Node*, std::string> reasons;  // Why a node is not on the device.
+  DType float_factors = DType::kF32;
 
   bool is_movable(const Node& node) const {
     return on_device.contains(&node) && !pinned.contains(&node) && !slow_on_host.contains(&node);

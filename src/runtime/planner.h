@@ -37,7 +37,7 @@ class Planner {
   Planner(const Model& model, const SessionOptions& options);
 
   int threads() const { return threads_; }
-  Isa isa() const { return backends_.isa; }
+  const Backends& backends() const { return backends_; }
   const std::shared_ptr<opencl::Context>& device() const { return device_; }  // May be null.
   CacheInfo cache_info();
   std::shared_ptr<const Stage> stage(const StageRequest& request);

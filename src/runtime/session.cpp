@@ -62,7 +62,7 @@ class Session::Impl {
 
   const Model& model() const { return *model_; }
   int threads() const { return context_.processors.threads(); }
-  Isa isa() const { return context_.planner->isa(); }
+  const Backends& backends() const { return context_.planner->backends(); }
   const DeviceInfo* device() const {
     const std::shared_ptr<opencl::Context>& context = context_.planner->device();
     return context ? &context->device() : nullptr;
@@ -125,7 +125,10 @@ class Session::Impl {
   }
 
   Limits measure_limits() {
-    return exclusively([&] { return cpu::measure_limits(isa(), context_.processors.pool()); });
+    return exclusively([&] {
+      return cpu::measure_limits(backends().isa, backends().float_factors,
+                                 context_.processors.pool());
+    });
   }
 
  private:
@@ -213,7 +216,7 @@ Session::~Session() = default;
 
 const Model& Session::model() const { return impl_->model(); }
 int Session::threads() const { return impl_->threads(); }
-std::string_view Session::instruction_set() const { return name(impl_->isa()); }
+std::string_view Session::instruction_set() const { return name(impl_->backends().isa); }
 const DeviceInfo* Session::device() const { return impl_->device(); }
 CacheInfo Session::cache_info() const { return impl_->cache_info(); }
 std::span<const ConstView> Session::run(Inputs inputs) { return impl_->run(inputs); }

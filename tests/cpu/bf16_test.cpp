@@ -11,7 +11,7 @@ using GraphPtr = std::shared_ptr<Graph>;
 
 const SessionOptions kBf16{.threads = 2, .precision = Precision::kBF16, .disabled_rules = {"all"}};
 
-bool has_bf16() { return allowing_bf16(best_isa()) != best_isa(); }
+bool has_bf16() { return with_bf16(best_isa()); }
 
 template <class F>
 Tensor mapped(const Tensor& tensor, F f) {
@@ -96,9 +96,7 @@ TEST(Bf16, OnlyWhereAskedAndWhereWordsAreWhole) {
                    random.tensor({DType::kF32, {depth, 32}}));
   };
   EXPECT_THAT(kernel_of(matmul(33)), ::testing::StartsWith("gemm_f32"));
-  for (const Precision precision : {Precision::kF32, Precision::kF16}) {
-    EXPECT_THAT(kernel_of(matmul(32), {.precision = precision}), ::testing::StartsWith("gemm_f32"));
-  }
+  EXPECT_THAT(kernel_of(matmul(32), {}), ::testing::StartsWith("gemm_f32"));
 }
 
 }  // namespace

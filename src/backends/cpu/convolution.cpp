@@ -48,18 +48,20 @@ const NarrowGemmKernels* narrow_kernels(const ConvolutionShape& shape, const Ele
 
 // Rounding costs a pass over the input too. And a word that ended beyond a pixel would multiply
 // whatever lies there, perhaps NaN, by zero.
-const Bf16GemmKernels* rounding_kernels(const ConvolutionShape& shape, const Elements& elements,
-                                        Isa isa) {
-  const bool pays = elements.may_round && elements.input.dtype() == DType::kF32 &&
-                    shape.inputs % 2 == 0 && shape.taps() * shape.inputs >= 16 &&
-                    shape.taps() * shape.outputs >= 16;
-  return pays ? bf16_kernels(isa) : nullptr;
+bool rounding_pays(const ConvolutionShape& shape) {
+  return shape.inputs % 2 == 0 && shape.taps() * shape.inputs >= 16 &&
+         shape.taps() * shape.outputs >= 16;
 }
 
-const GemmKernels& kernels_for(const Element& input, Isa isa) {
-  if (is_byte(input.dtype())) return kernels<IntegerGemmKernels>(isa);
-  if (input.dtype() == DType::kI16) return kernels<Int16GemmKernels>(isa);
-  return kernels<FloatGemmKernels>(isa);
+const GemmKernels& kernels_for(const ConvolutionShape& shape, const Elements& elements, Isa isa) {
+  const DType input = elements.input.dtype();
+  const GemmKernels* const rounding = rounding_kernels(elements.float_factors);
+  if (rounding && rounding_pays(shape)) return *rounding;
+  if (input == DType::kI16) return kernels<Int16GemmKernels>(isa);
+  if (!is_byte(input)) return kernels<FloatGemmKernels>(isa);
+  const auto& bytes = kernels<IntegerGemmKernels>(isa);
+  const bool is_unsigned = input == DType::kU8 && elements.weights.dtype() == DType::kU8;
+  return is_unsigned && bytes.for_unsigned ? *bytes.for_unsigned : bytes;
 }
 
 }  // namespace
@@ -68,10 +70,7 @@ Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const
                          Isa isa, int threads)
     : shape_(flattened(std::move(shape))),
       narrow_(narrow_kernels(shape_, elements.input, isa)),
-      bf16_(rounding_kernels(shape_, elements, isa)),
-      kernels_(narrow_ ? narrow_
-               : bf16_ ? bf16_
-                       : &kernels_for(elements.input, isa)),
+      kernels_(narrow_ ? narrow_ : &kernels_for(shape_, elements, isa)),
       byte_input_(byte_input(elements.input)),
       input_size_(size_of(elements.input.dtype())),
       output_size_(size_of(elements.output.dtype())),
@@ -93,17 +92,15 @@ Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const
 }
 
 std::string Convolution::name() const {
-  constexpr const char* kWords[] = {"f32", "i16", "i8", "bf16"};
   const GemmTile& tile = *packing_.panels().front().tile;
-  return formatted("gemm_{}_{}x{}", kWords[static_cast<int>(kernels_->word)], tile.rows,
-                   tile.vectors * kernels_->lanes);
+  return formatted("gemm_{}_{}x{}", kernels_->name, tile.rows, tile.vectors * kernels_->lanes);
 }
 
 Convolution::ByteInput Convolution::byte_input(const Element& input) const {
   if (!is_byte(input.dtype())) return {};
   ByteInput bytes{.zero_point = input.zero_point()};
   const bool is_signed = input.dtype() == DType::kI8;
-  if (is_signed != (kernels_->word == Word::kQuad && kernels_->signed_quads)) {
+  if (is_signed != (kernels_->word == Word::kQuad && kernels_->signed_inputs)) {
     bytes.flip = 0x80;
     bytes.zero_point += is_signed ? 128 : -128;
   }
@@ -239,7 +236,7 @@ void Convolution::stage_row(const std::byte* row, int64_t first, int64_t columns
                end - begin,
                bytes};
   if (pixels_adjoin()) copy.count *= std::exchange(copy.rows, 1);
-  if (bf16_) return bf16_->round(copy);
+  if (kernels_->round) return kernels_->round(copy);
   if (element_size(kernels_->word) == input_size_) return kernels_->copy(copy, byte_input_.flip);
   kernels_->widen(copy, byte_input_.flip, static_cast<int16_t>(byte_input_.zero_point));
 }

@@ -86,7 +86,6 @@ class Convolution {
 
   ConvolutionShape shape_;
   const NarrowGemmKernels* narrow_;  // Null unless they are the kernels.
-  const Bf16GemmKernels* bf16_;      // Likewise.
   const GemmKernels* kernels_;
   ByteInput byte_input_;
   int64_t input_size_, output_size_;  // Of one element.

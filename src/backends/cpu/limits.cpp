@@ -83,14 +83,14 @@ std::vector<Limits::Copy> copy_rates(ThreadPool& pool) {
 
 }  // namespace
 
-Limits measure_limits(Isa isa, ThreadPool& pool) {
+Limits measure_limits(Isa isa, DType float_factors, ThreadPool& pool) {
   const auto& narrow = kernels<NarrowGemmKernels>(isa);
-  const GemmKernels* bf16 = bf16_kernels(isa);
-  return {
-      std::max(tile_rate(kernels<FloatGemmKernels>(isa), pool), bf16 ? tile_rate(*bf16, pool) : 0),
-      std::max(tile_rate(kernels<IntegerGemmKernels>(isa), pool),
-               narrow.narrow ? tile_rate(narrow, pool) : 0),
-      copy_rates(pool)};
+  const GemmKernels* rounded = rounding_kernels(float_factors);
+  return {std::max(tile_rate(kernels<FloatGemmKernels>(isa), pool),
+                   rounded ? tile_rate(*rounded, pool) : 0),
+          std::max(tile_rate(kernels<IntegerGemmKernels>(isa), pool),
+                   narrow.narrow ? tile_rate(narrow, pool) : 0),
+          copy_rates(pool)};
 }
 
 }  // namespace twite::cpu

@@ -3,10 +3,11 @@
 
 #include "base/cpu.h"
 #include "base/thread_pool.h"
+#include "twite/dtype.h"
 #include "twite/limits.h"
 
 namespace twite::cpu {
 
-Limits measure_limits(Isa isa, ThreadPool& pool);
+Limits measure_limits(Isa isa, DType float_factors, ThreadPool& pool);
 
 }  // namespace twite::cpu

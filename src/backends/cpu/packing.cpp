@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -27,28 +26,25 @@ std::array<Words, 4> transposed(Words a, Words b, Words c, Words d) {
 
 int64_t header_rows(Word word) { return has_float_sums(word) ? 1 : kIntegerHeaderRows; }
 
-// To nearest even. NaN stays NaN.
-uint32_t bf16_bits(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return (std::isnan(value) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
-
-// The sums of the signed bytes in four neighbouring columns of quads.
-auto sum_quads(const std::byte* row, int64_t stride, int64_t rows) {
+// The sums of the bytes in four neighbouring columns of quads, read as signed after a `flip`.
+auto sum_quads(const std::byte* row, int64_t stride, int64_t rows, int32_t flip) {
   using Quads [[gnu::vector_size(16)]] = int32_t;
   Quads sums{}, quads;
   for (; rows > 0; --rows, row += stride) {
     std::memcpy(&quads, row, sizeof quads);
+    quads ^= flip;
     sums += (quads << 24 >> 24) + (quads << 16 >> 24) + (quads << 8 >> 24) + (quads >> 24);
   }
   return sums;
 }
 
-// What makes weights signed when it is subtracted from them.
-int32_t weight_shift(const Element& weights) { return weights.dtype() == DType::kU8 ? 128 : 0; }
+// What gives weights the sign that the kernels take when it is subtracted from them.
+int32_t weight_shift(const GemmKernels& kernels, const Element& weights) {
+  return kernels.signed_weights && weights.dtype() == DType::kU8 ? 128 : 0;
+}
 
-bool has_zero_points(const Element& weights) {
-  const auto differs = [&](int32_t zero_point) { return zero_point != weight_shift(weights); };
+bool has_zero_points(const GemmKernels& kernels, const Element& weights) {
+  const auto differs = [&](int32_t zero) { return zero != weight_shift(kernels, weights); };
   const Quantization* quantization = weights.quantization();
   if (!quantization) return differs(0);
   return std::any_of(quantization->zero_points.begin(), quantization->zero_points.end(), differs);
@@ -73,7 +69,7 @@ Packing::Packing(const GemmKernels& kernels, Elements elements, int32_t input_ze
     bytes_ += round_up(static_cast<size_t>(rows * width * 4), kAlignment);
     return panel;
   };
-  if (kernels.word == Word::kQuad && has_zero_points(elements_.weights)) {
+  if (kernels.word == Word::kQuad && has_zero_points(kernels, elements_.weights)) {
     ones_ = place(kernels.tiles[0], 0, kernels.lanes);
   }
   for (int64_t first = 0; first < channels; first += panels_.back().channels) {
@@ -105,10 +101,9 @@ void Packing::finish(std::byte* packed) const {
 }
 
 Digest Packing::digest(const Digest& contents) const {
-  const std::string layout =
-      formatted("panels {} {} {} {} {} {} {} {} {}", bytes_, static_cast<int>(kernels_->word),
-                kernels_->lanes, panels_.front().tile->vectors, runs_, run_length_, input_zero_,
-                elements_.input, elements_.output);
+  const std::string layout = formatted("panels {} {} {} {} {} {} {} {} {}", bytes_, kernels_->name,
+                                       kernels_->lanes, panels_.front().tile->vectors, runs_,
+                                       run_length_, input_zero_, elements_.input, elements_.output);
   return contents.with(layout);
 }
 
@@ -179,40 +174,34 @@ void Packing::pack_integers(const WeightMatrix& matrix, const Panel& panel,
       return std::bit_cast<Words>(wide - static_cast<int16_t>(zero_points[c]));
     });
   }
-  constexpr uint32_t kShift = std::is_signed_v<T> ? 0 : 128;
-  pack_rows<T, 4>(matrix, panel, rows, [](std::array<T, 16> quads, int64_t) {
-    return std::bit_cast<Words>(quads) ^ kShift * 0x01010101;
-  });
+  constexpr uint32_t kSigns = 0x80808080;
+  const int32_t shift = weight_shift(*kernels_, elements_.weights);
+  pack_rows<T, 4>(matrix, panel, rows,
+                  [flip = shift ? kSigns : 0](std::array<T, 16> quads, int64_t) {
+                    return std::bit_cast<Words>(quads) ^ flip;
+                  });
   // sum (x - zx)(w - zw) = sum x w - zw sum x - zx sum (w - zw), and the last term is constant.
-  for (int64_t c = 0; c < panel.channels; ++c) zero_points[c] -= kShift;
+  for (int64_t c = 0; c < panel.channels; ++c) zero_points[c] -= shift;
+  const uint32_t flip = kernels_->signed_weights ? 0 : kSigns;
+  const int64_t flipped_away = flip ? 128 * (4 * words()) : 0;
   for (int64_t first = 0; input_zero_ != 0 && first < panel.channels; first += 4) {
-    const auto sums = sum_quads(rows + first * 4, width * 4, runs_ * run_words_);
+    const auto sums = sum_quads(rows + first * 4, width * 4, words(), static_cast<int32_t>(flip));
     for (int64_t c = first; c < first + 4; ++c) {
-      biases[c] -= static_cast<uint32_t>(input_zero_ *
-                                         (sums[c - first] - zero_points[c] * runs_ * run_length_));
+      const int64_t sum = sums[c - first] + flipped_away - zero_points[c] * runs_ * run_length_;
+      biases[c] -= static_cast<uint32_t>(input_zero_ * sum);
     }
   }
 }
 
-void Packing::pack(const WeightMatrix& matrix, const Panel& panel, std::byte* packed) const {
-  const auto clear_header = [&](const Panel& of) {
-    return std::fill_n(packed + of.offset,
-                       header_rows(kernels_->word) * of.tile->vectors * kernels_->lanes * 4,
-                       std::byte{});
-  };
-  if (ones() && panel.first == 0) {
-    pack_rows<int8_t, 4>({matrix.data, 0, 0}, ones_, clear_header(ones_),
-                         [](auto, int64_t) { return Words{} + 0x01010101U; });
-  }
-  std::byte* const header = packed + panel.offset;
-  std::byte* const rows = clear_header(panel);
-  if (matrix.bias) std::memcpy(header, matrix.bias + panel.first * 4, panel.channels * 4);
-  if (elements_.weights.dtype() == DType::kI8) return pack_integers<int8_t>(matrix, panel, header);
-  if (elements_.weights.dtype() == DType::kU8) return pack_integers<uint8_t>(matrix, panel, header);
-  if (kernels_->word == Word::kBf16) {
-    return pack_rows<float, 2>(matrix, panel, rows, [](const std::array<float, 8>& w, int64_t) {
-      const auto pair = [&](size_t i) { return bf16_bits(w[i]) | bf16_bits(w[i + 1]) << 16; };
-      return Words{pair(0), pair(2), pair(4), pair(6)};
+void Packing::pack_floats(const WeightMatrix& matrix, const Panel& panel, std::byte* rows) const {
+  if (kernels_->round) {
+    return pack_rows<float, 2>(matrix, panel, rows, [&](const std::array<float, 8>& w, int64_t) {
+      Words pairs;
+      kernels_->round({.to = reinterpret_cast<std::byte*>(&pairs),
+                       .from = reinterpret_cast<const std::byte*>(w.data()),
+                       .rows = 1,
+                       .count = sizeof w});
+      return pairs;
     });
   }
   if (matrix.channel_stride == 1 && panel.channels == panel.tile->vectors * kernels_->lanes) {
@@ -223,6 +212,30 @@ void Packing::pack(const WeightMatrix& matrix, const Panel& panel, std::byte* pa
   }
   pack_rows<float, 1>(matrix, panel, rows,
                       [](std::array<float, 4> w, int64_t) { return std::bit_cast<Words>(w); });
+}
+
+void Packing::pack(const WeightMatrix& matrix, const Panel& panel, std::byte* packed) const {
+  // fill(header, rows) writes a panel whose header is zero.
+  const auto write = [&](const Panel& of, const auto& fill) {
+    std::byte* const header = packed + of.offset;
+    std::byte* const rows = std::fill_n(
+        header, header_rows(kernels_->word) * of.tile->vectors * kernels_->lanes * 4, std::byte{});
+    fill(header, rows);
+    if (of.tile->arrange) of.tile->arrange(rows, runs_, run_words_);
+  };
+  if (ones() && panel.first == 0) {
+    write(ones_, [&](std::byte* /*header*/, std::byte* rows) {
+      pack_rows<int8_t, 4>({matrix.data, 0, 0}, ones_, rows,
+                           [](auto, int64_t) { return Words{} + 0x01010101U; });
+    });
+  }
+  write(panel, [&](std::byte* header, std::byte* rows) {
+    const DType dtype = elements_.weights.dtype();
+    if (matrix.bias) std::memcpy(header, matrix.bias + panel.first * 4, panel.channels * 4);
+    if (dtype == DType::kI8) return pack_integers<int8_t>(matrix, panel, header);
+    if (dtype == DType::kU8) return pack_integers<uint8_t>(matrix, panel, header);
+    pack_floats(matrix, panel, rows);
+  });
 }
 
 }  // namespace twite::cpu

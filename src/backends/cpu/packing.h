@@ -12,7 +12,7 @@ namespace twite::cpu {
 // The numbers of a sum of products.
 struct Elements {
   Element input, weights, output;
-  bool may_round = false;  // Floats to bf16, which is too slow for weights packed on every run.
+  DType float_factors = DType::kF32;  // What floats may be rounded to.
 };
 
 // A matrix of output channels by depth; strides are in elements.
@@ -59,6 +59,7 @@ class Packing {
                  Convert convert) const;
   template <class T>
   void pack_integers(const WeightMatrix& matrix, const Panel& panel, std::byte* header) const;
+  void pack_floats(const WeightMatrix& matrix, const Panel& panel, std::byte* rows) const;
 
   const GemmKernels* kernels_;
   const NarrowGemmKernels* narrow_;
@@ -75,10 +76,12 @@ constexpr int64_t element_size(Word word) {
   return word == Word::kFloat ? 4 : word == Word::kQuad ? 1 : 2;
 }
 
-// Null unless `isa` has them.
-inline const Bf16GemmKernels* bf16_kernels([[maybe_unused]] Isa isa) {
-#ifdef __x86_64__
-  if (isa == Isa::kAvx512Bf16) return &table<Bf16GemmKernels, Isa::kAvx512Bf16>();
+// The tiles for this architecture's 16-bit floats, or null for f32.
+inline const RoundingGemmKernels* rounding_kernels([[maybe_unused]] DType factors) {
+#if defined(__x86_64__)
+  if (factors == DType::kBF16) return &table<RoundingGemmKernels, Isa::kAvx512Bf16>();
+#elif defined(__aarch64__)
+  if (factors == DType::kF16) return &table<RoundingGemmKernels, Isa::kNeonF16>();
 #endif
   return nullptr;
 }

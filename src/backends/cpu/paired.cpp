@@ -155,7 +155,7 @@ class PairedProduct {
 };
 
 Step configure(const Node& node, Lowering& lowering, Isa isa) {
-  if (isa == Isa::kAvx512Bf16) {  // Its plain tiles save more.
+  if (lowering.float_factors != DType::kF32) {  // Its plain tiles save more.
     return (node.as<ops::MatMul>() ? kMatMul : kConv).configure(node, lowering, isa);
   }
   Step step{.nodes = {&node}, .inputs = {node.operand(0)}, .outputs = node.results()};

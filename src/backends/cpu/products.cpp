@@ -138,12 +138,23 @@ void take_strides(Step& step, const Lowering& lowering, Part& part, bool may_sto
   shape.output_pitch = output.strides[0];
 }
 
+// Rounding weights is too slow to do on every run, and f16 cannot hold every constant.
+DType float_factors(const Node& node, const Lowering& lowering) {
+  if (node.operand(0).dtype() != DType::kF32 || !has_constant_weights(node)) return DType::kF32;
+  if (lowering.float_factors != DType::kF16) return lowering.float_factors;
+  const Tensor weights = node.operand(1).constant()->load();
+  float largest = 0;
+  for (const float weight : weights.as<float>()) largest = std::max(largest, std::abs(weight));
+  // Below 2^-14, an f16 starts to lose bits.
+  return largest >= 0x1p-9f && largest <= 65504 ? DType::kF16 : DType::kF32;
+}
+
 // Several parts interleave their pixels, and must have constant weights.
 Step make_step(const Node& node, std::vector<Part> parts, const Clamp& clamp, Lowering& lowering,
                Isa isa) {
   const bool constant = has_constant_weights(node);
   const Elements elements{node.operand(0).element(), node.operand(1).element(),
-                          node.result().element(), constant};
+                          node.result().element(), float_factors(node, lowering)};
   Step step{.nodes = {&node}, .inputs = node.operands(), .outputs = node.results()};
   if (constant) step.inputs.resize(1);
   const bool dequantizes =

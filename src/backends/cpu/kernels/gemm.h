@@ -10,11 +10,12 @@ namespace twite::cpu {
 enum class Word : uint8_t {
   kFloat,
   kPair,  // Two int16, with zero points subtracted: exact where bytes have no dot product.
-  kQuad,  // Four bytes; the weights are signed.
+  kQuad,  // Four bytes.
   kBf16,  // Two floats, rounded to bf16. Their sums are f32.
+  kHalf,  // Two floats, rounded to f16. Their sums are f16 over a short stretch, and then f32.
 };
 
-constexpr bool has_float_sums(Word word) { return word == Word::kFloat || word == Word::kBf16; }
+constexpr bool has_float_sums(Word word) { return word != Word::kPair && word != Word::kQuad; }
 
 enum class GemmOutput : uint8_t { kFloat, kInt32, kBytes };
 
@@ -48,6 +49,8 @@ struct GemmTask {
 struct GemmTile {
   int rows, vectors;
   void (*run)(const GemmTask&);
+  // If the tile reads a panel's rows of weights in an order of its own, puts them in that order.
+  void (*arrange)(std::byte* rows, ptrdiff_t runs, ptrdiff_t run_words) = nullptr;
 };
 
 // `rows` stretches of `count` elements; strides are in bytes.
@@ -60,24 +63,27 @@ struct RowCopy {
 };
 
 struct GemmKernels {
+  const char* name;  // Of its numbers. Kernels of one name and size take the same packed weights.
   Word word;
   int lanes;
   int best_vectors;
-  GemmTile tiles[4];  // By width, from one vector to best_vectors + 1.
-  GemmTile one_row;   // For a matrix times a vector.
-  bool signed_quads;  // Whether the inputs in a quad are signed.
+  GemmTile tiles[5];                   // By width, from one vector to best_vectors + 1.
+  GemmTile one_row;                    // For a matrix times a vector.
+  bool signed_inputs, signed_weights;  // In quads.
   // Copies bytes, XORed with `flip`.
   void (*copy)(const RowCopy&, uint8_t flip);
   // Turns bytes into int16: (byte XOR flip) - zero, where the first term is unsigned.
   void (*widen)(const RowCopy&, uint8_t flip, int16_t zero);
+  // For words of 16-bit floats: makes them from f32, to nearest even. `count` is in bytes of that.
+  void (*round)(const RowCopy&);
 };
 
 struct FloatGemmKernels : GemmKernels {};
-struct IntegerGemmKernels : GemmKernels, UsesDotProducts {};
-
-// Only Isa::kAvx512Bf16 has this table.
-struct Bf16GemmKernels : GemmKernels {
-  void (*round)(const RowCopy&);  // From f32, to nearest even; `count` is in bytes of that.
+struct IntegerGemmKernels : GemmKernels, UsesDotProducts {
+  const GemmKernels* for_unsigned;  // If other tiles take uint8 inputs and weights as they are.
 };
+
+// Only Isa::kAvx512Bf16 and Isa::kNeonF16 have this table.
+struct RoundingGemmKernels : GemmKernels {};
 
 }  // namespace twite::cpu

@@ -5,6 +5,7 @@ namespace {
 
 struct Bf16Math : FloatMath {
   static constexpr Word kWord = Word::kBf16;
+  static constexpr const char* kName = "bf16";
 
   TWITE_INLINE static F32 add(F32 sum, F32 x, F32 w) {
     return _mm512_dpbf16_ps(sum, __m512bh(x), __m512bh(w));
@@ -29,8 +30,8 @@ void round_rows(const RowCopy& shared) {
 }  // namespace
 
 template <>
-const Bf16GemmKernels& table<Bf16GemmKernels, kIsa>() {
-  static constexpr Bf16GemmKernels kTable{gemm_kernels<Bf16Math>(), round_rows};
+const RoundingGemmKernels& table<RoundingGemmKernels, kIsa>() {
+  static constexpr RoundingGemmKernels kTable{gemm_kernels<Bf16Math>(round_rows)};
   return kTable;
 }
 

@@ -6,15 +6,17 @@
 namespace twite::cpu {
 inline namespace TWITE_ISA_NAMESPACE {
 
-struct FloatMath : FromBias {
+struct FloatMath : BasicMath {
   using Scalar = float;
   using Sum = F32;
+  using Weights = F32;
   using Task = const GemmTask&;  // From a copy, GCC hoists so much that the weights spill.
   static constexpr Word kWord = Word::kFloat;
+  static constexpr const char* kName = "f32";
   static constexpr int kHeaderRows = 1;
   static constexpr int kTemporaries = kIsa == Isa::kScalar ? 1 : 0;
 
-  TWITE_INLINE static F32 add(F32 sum, F32 x, F32 w) { return fma(x, w, sum); }
+  TWITE_INLINE static F32 add(F32 sum, auto x, F32 w) { return fma(x, w, sum); }
 
   template <int kRows, int kVectors>
   TWITE_INLINE static void finish(F32 (&sums)[kRows][kVectors], const GemmTask& task,
@@ -23,10 +25,10 @@ struct FloatMath : FromBias {
     if (tail.addend) add_rows(sums, tail, first);
     // Clamping takes slots from the multiplies, so an open side is skipped.
     if (const float low = task.float_range.low; low != -__builtin_inff()) {
-      TWITE_FOR_TILE(r, v) sums[r][v] = max(splat(low), sums[r][v]);
+      TWITE_FOR_TILE(r, v) sums[r][v] = at_least(sums[r][v], splat(low));
     }
     if (const float high = task.float_range.high; high != __builtin_inff()) {
-      TWITE_FOR_TILE(r, v) sums[r][v] = min(splat(high), sums[r][v]);
+      TWITE_FOR_TILE(r, v) sums[r][v] = at_most(sums[r][v], splat(high));
     }
     if (tail.slopes) {
       TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {

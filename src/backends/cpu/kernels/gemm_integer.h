@@ -20,11 +20,12 @@ TWITE_INLINE void store_quarters(std::byte* to, const U8& bytes, int first) {
 }
 
 template <Word kOfWord>
-struct IntegerMath : FromBias {
+struct IntegerMath : BasicMath {
   using Scalar = int32_t;
   using Sum = I32;
   using Task = GemmTask;  // Stores cannot change a copy, so the quantizer is set up only once.
   static constexpr Word kWord = kOfWord;
+  static constexpr const char* kName = kWord == Word::kQuad ? "i8" : "i16";
   static constexpr int kHeaderRows = kIntegerHeaderRows;
 
   template <int kRows, int kVectors>
@@ -65,6 +66,18 @@ struct IntegerMath : FromBias {
           store_quarters<kAcross>(output + (r + i) * stride + v * kLanes, bytes, i * kAcross);
       }
     }
+  }
+};
+
+// Two int16 in each word.
+struct PairMath : IntegerMath<Word::kPair> {
+  using Weights = Vector<int16_t, kLanes>;
+  static constexpr int kTemporaries = 1, kTermsPerWord = 2;
+
+  TWITE_INLINE static I32 add(I32 sum, I32 x, I32 w) { return dot_pairs(sum, I16(x), I16(w)); }
+  template <int kIndex>
+  TWITE_INLINE static I32 add(I32 sum, Lane<kIndex> x, Weights w) {
+    return add_products(sum, x, w);
   }
 };
 

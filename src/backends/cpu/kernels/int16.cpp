@@ -1,7 +1,7 @@
 #include "backends/cpu/kernels/int16.h"
 
 #include "backends/cpu/kernels/depthwise_loops.h"
-#include "backends/cpu/kernels/gemm_tile.h"
+#include "backends/cpu/kernels/gemm_integer.h"
 
 namespace twite::cpu {
 namespace {
@@ -20,18 +20,14 @@ struct Pairs {
   }
 };
 
-struct GemmMath : Pairs, FromBias {
-  using Scalar = int32_t;
-  using Task = GemmTask;
-  static constexpr int kHeaderRows = kIntegerHeaderRows;
-
+struct GemmMath : PairMath {
   template <int kRows, int kVectors>
   TWITE_INLINE static void finish(I32 (&sums)[kRows][kVectors], const GemmTask& task,
                                   ptrdiff_t first) {
     TWITE_FOR_TILE(r, v) {
       store(task.output + (first + r) * task.output_stride + v * sizeof(Halves),
-            requantized(sums[r][v], task.panel + (kMultiplierRow * kVectors + v) * kBytes,
-                        task.byte_range));
+            Pairs::requantized(sums[r][v], task.panel + (kMultiplierRow * kVectors + v) * kBytes,
+                               task.byte_range));
     }
   }
 };
@@ -67,7 +63,8 @@ class DepthwiseMath : public Pairs {
 template <>
 const Int16GemmKernels& table<Int16GemmKernels, kIsa>() {
   static constexpr Int16GemmKernels kTable{
-      {.word = Word::kPair,
+      {.name = GemmMath::kName,
+       .word = Word::kPair,
        .lanes = kLanes,
        .best_vectors = 2,
        .tiles = {kTile<GemmMath, 4, 1>, kTile<GemmMath, 4, 2>, kTile<GemmMath, 3, 3>},

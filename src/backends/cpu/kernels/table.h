@@ -13,7 +13,8 @@
 
 namespace twite::cpu {
 
-// The base of a family whose source is named NAME_dot.cpp, and so is built for VNNI too.
+// The base of a family whose source is named NAME_dot.cpp, and so is also built for the sets
+// that only add 8-bit products: VNNI, dotprod and i8mm.
 struct UsesDotProducts {};
 
 template <class Family, Isa>
@@ -22,14 +23,19 @@ const Family& table();
 // The kernels of `Family` to use on `isa`.
 template <class Family>
 const Family& kernels([[maybe_unused]] Isa isa) {
-#ifdef __x86_64__
-  if (isa == Isa::kAvx512Bf16) isa = Isa::kAvx512Vnni;
+#if defined(__x86_64__)
   if constexpr (__is_base_of(UsesDotProducts, Family)) {
     if (isa == Isa::kAvx512Vnni) return table<Family, Isa::kAvx512Vnni>();
     if (isa == Isa::kAvxVnni) return table<Family, Isa::kAvxVnni>();
   }
   if (isa == Isa::kAvx512 || isa == Isa::kAvx512Vnni) return table<Family, Isa::kAvx512>();
   if (isa == Isa::kAvx2 || isa == Isa::kAvxVnni) return table<Family, Isa::kAvx2>();
+#elif defined(__aarch64__)
+  if constexpr (__is_base_of(UsesDotProducts, Family)) {
+    if (isa == Isa::kI8mm) return table<Family, Isa::kI8mm>();
+    if (isa == Isa::kDotprod) return table<Family, Isa::kDotprod>();
+  }
+  if (isa != Isa::kScalar) return table<Family, Isa::kNeon>();
 #endif
   return table<Family, Isa::kScalar>();
 }

@@ -19,7 +19,7 @@ constexpr Isa kIsa = Isa::TWITE_ISA;
 constexpr int kBytes = 64, kRegisters = 32;
 #elif defined(__AVX2__)
 constexpr int kBytes = 32, kRegisters = 16;
-#elif defined(__aarch64__)
+#elif defined(TWITE_NEON)
 constexpr int kBytes = 16, kRegisters = 32;
 #else
 constexpr int kBytes = 16, kRegisters = 16;
@@ -38,6 +38,27 @@ using I16 = Vector<int16_t>;
 using U16 = Vector<uint16_t>;
 using I8 = Vector<int8_t>;
 using U8 = Vector<uint8_t>;
+
+// An operand that is one element of a register, in every lane. NEON multiplies by these at no cost,
+// so a tile loads a whole vector of each row and walks along it. The operation sets the type.
+template <int kIndex>
+struct Lane {
+  U32 bits;
+};
+#ifdef TWITE_NEON
+constexpr bool kMultipliesByLane = true;
+#else
+constexpr bool kMultipliesByLane = false;
+#endif
+
+// Calls body.operator()<i>() for each i below kCount, where i must be a constant.
+template <int kCount, class Body>
+TWITE_INLINE void for_each_constant(Body body) {
+  if constexpr (kCount > 0) {
+    for_each_constant<kCount - 1>(body);
+    body.template operator()<kCount - 1>();
+  }
+}
 
 // Loads and stores need no alignment. V may be a scalar too.
 template <class V>
@@ -64,6 +85,16 @@ TWITE_INLINE V min(V a, V b) {
 template <class V>
 TWITE_INLINE V max(V a, V b) {
   return a > b ? a : b;
+}
+
+// For limits that are numbers; NaN stays NaN. With NEON, these take half the instructions.
+template <class V>
+TWITE_INLINE V at_least(V v, V low) {
+  return max(low, v);
+}
+template <class V>
+TWITE_INLINE V at_most(V v, V high) {
+  return min(high, v);
 }
 
 // Stops the compiler from regrouping a tile's sums, which would hold every product at once.

@@ -1,8 +1,10 @@
 #pragma once
 
 // The vector type, for sources in kernels/ only. portable.h documents the primitives.
-#ifdef __AVX2__
+#if defined(__AVX2__)
 #include "backends/cpu/simd/x86.h"
+#elif defined(TWITE_NEON)
+#include "backends/cpu/simd/neon.h"
 #else
 #include "backends/cpu/simd/portable.h"
 #endif
@@ -49,7 +51,7 @@ TWITE_INLINE I32 load_first_as_i32(const T* from, ptrdiff_t count) {
 // NaN stays NaN.
 template <class V>
 TWITE_INLINE V clamp(V v, V low, V high) {
-  return min(high, max(low, v));
+  return at_most(at_least(v, low), high);
 }
 
 TWITE_INLINE F32 abs(F32 v) { return F32(I32(v) & 0x7fffffff); }

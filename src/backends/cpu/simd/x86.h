@@ -122,6 +122,8 @@ TWITE_INLINE I16 load_as_i16(const uint8_t* p) {
 TWITE_INLINE F32 fma(F32 a, F32 b, F32 c) { return TWITE_MM(fmadd_ps)(a, b, c); }
 TWITE_INLINE F32 min(F32 a, F32 b) { return TWITE_MM(min_ps)(a, b); }
 TWITE_INLINE F32 max(F32 a, F32 b) { return TWITE_MM(max_ps)(a, b); }
+TWITE_INLINE F32 at_least(F32 v, F32 low) { return max(low, v); }
+TWITE_INLINE F32 at_most(F32 v, F32 high) { return min(high, v); }
 TWITE_INLINE F32 sqrt(F32 v) { return TWITE_MM(sqrt_ps)(v); }
 TWITE_INLINE I32 round_to_int(F32 v) { return I32(TWITE_MM(cvtps_epi32)(v)); }
 

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <arm_neon.h>
+
+#include "backends/cpu/simd/types.h"
+
+// The primitives of portable.h for 64-bit Arm, and its multiplies by a Lane.
+
+namespace twite::cpu {
+inline namespace TWITE_ISA_NAMESPACE {
+
+// Half a register: the weights that a widening multiply takes.
+using I16x4 = Vector<int16_t, kLanes>;
+
+template <class V>
+TWITE_INLINE V load_bytes(const void* from, size_t bytes) {
+  V v{};
+  copy_short(&v, from, bytes);
+  return v;
+}
+template <class V>
+TWITE_INLINE void store_bytes(void* to, V v, size_t bytes) {
+  copy_short(to, &v, bytes);
+}
+
+template <int kQuarters>
+TWITE_INLINE U8 load_for_zips(const void* from) {
+  if constexpr (kQuarters == 1) return U8(U32{load<uint32_t>(from)});
+  return vcombine_u8(load<uint8x8_t>(from), uint8x8_t{});
+}
+TWITE_INLINE I16 load_as_i16(const int8_t* from) { return vmovl_s8(load<int8x8_t>(from)); }
+TWITE_INLINE I16 load_as_i16(const uint8_t* from) { return I16(vmovl_u8(load<uint8x8_t>(from))); }
+TWITE_INLINE I32 load_as_i32(const int8_t* from) {
+  return vmovl_s16(vget_low_s16(vmovl_s8(vget_low_s8(I8(load_for_zips<1>(from))))));
+}
+TWITE_INLINE I32 load_as_i32(const uint8_t* from) {
+  return I32(vmovl_u16(vget_low_u16(vmovl_u8(vget_low_u8(load_for_zips<1>(from))))));
+}
+
+TWITE_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
+template <int kIndex>
+TWITE_INLINE F32 fma(Lane<kIndex> a, F32 b, F32 c) {
+  return vfmaq_laneq_f32(c, b, F32(a.bits), kIndex);
+}
+TWITE_INLINE F32 at_least(F32 v, F32 low) { return vmaxq_f32(v, low); }
+TWITE_INLINE F32 at_most(F32 v, F32 high) { return vminq_f32(v, high); }
+TWITE_INLINE F32 sqrt(F32 v) { return vsqrtq_f32(v); }
+TWITE_INLINE I32 round_to_int(F32 v) { return vcvtnq_s32_f32(v); }
+
+// Only on Arm: sum + a * b, from int16. It takes half the instructions of dot_pairs.
+template <int kIndex>
+TWITE_INLINE I32 add_products(I32 sum, Lane<kIndex> a, I16x4 b) {
+  return vmlal_laneq_s16(sum, b, I16(a.bits), kIndex);
+}
+
+TWITE_INLINE I32 dot_pairs(I32 sum, I16 a, I16 b) {
+  const I32 pairs = vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+  return I32(U32(sum) + U32(pairs));
+}
+
+using DotInput = int8_t;
+
+#ifdef __ARM_FEATURE_DOTPROD
+constexpr bool kHasDotQuads = true;
+
+TWITE_INLINE I32 dot_quads(I32 sum, I8 a, I8 b) { return vdotq_s32(sum, a, b); }
+template <int kIndex>
+TWITE_INLINE I32 dot_quads(I32 sum, Lane<kIndex> a, I8 b) {
+  return vdotq_laneq_s32(sum, b, I8(a.bits), kIndex);
+}
+// Both operands have the sign of the second.
+template <int kIndex>
+TWITE_INLINE I32 dot_quads(I32 sum, Lane<kIndex> a, U8 b) {
+  return I32(vdotq_laneq_u32(U32(sum), b, U8(a.bits), kIndex));
+}
+#else
+constexpr bool kHasDotQuads = false;
+
+TWITE_INLINE I32 dot_quads(I32 sum, I8 a, I8 b) {
+  const I32 low = vpaddlq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)));
+  return I32(U32(sum) + U32(vpaddq_s32(low, vpaddlq_s16(vmull_high_s8(a, b)))));
+}
+#endif
+
+TWITE_INLINE I16 add_saturated(I16 a, I16 b) { return vqaddq_s16(a, b); }
+TWITE_INLINE I16 pack_i16(I32 a, I32 b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
+TWITE_INLINE U8 pack_u8(I16 a, I16 b) { return vqmovun_high_s16(vqmovun_s16(a), b); }
+TWITE_INLINE U8 order_packed(U8 v) { return v; }
+
+// An instruction reads 64 entries, and leaves the lanes whose index lies beyond them.
+TWITE_INLINE U8 lookup(const uint8_t* table, U8 indices) {
+  U8 found = vqtbl4q_u8(vld1q_u8_x4(table), indices);
+  TWITE_UNROLL for (int first = 64; first < 256; first += 64) {
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), indices - static_cast<uint8_t>(first));
+  }
+  return found;
+}
+
+TWITE_INLINE U8 zip_low(U8 a, U8 b) { return vzip1q_u8(a, b); }
+TWITE_INLINE U8 zip_high(U8 a, U8 b) { return vzip2q_u8(a, b); }
+TWITE_INLINE I16 zip_low(I16 a, I16 b) { return vzip1q_s16(a, b); }
+TWITE_INLINE I16 zip_high(I16 a, I16 b) { return vzip2q_s16(a, b); }
+
+}  // namespace TWITE_ISA_NAMESPACE
+}  // namespace twite::cpu
