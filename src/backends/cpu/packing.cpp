@@ -73,9 +73,11 @@ Packing::Packing(const GemmKernels& kernels, Elements elements, int32_t input_ze
     ones_ = place(kernels.tiles[0], 0, kernels.lanes);
   }
   for (int64_t first = 0; first < channels; first += panels_.back().channels) {
-    // One vector alone makes a slow tile, so it joins the panel before.
-    const int64_t left = ceil_div(channels - first, kernels.lanes);
-    const int64_t vectors = left <= kernels.best_vectors + 1 ? left : kernels.best_vectors;
+    // One vector alone makes a slow tile, so it joins the panel before or takes one from it.
+    const int64_t left = ceil_div(channels - first, kernels.lanes), best = kernels.best_vectors;
+    const int64_t vectors = left > best + 1                    ? best
+                            : left > std::ssize(kernels.tiles) ? best - 1
+                                                               : left;
     const bool wide = one_row && left >= kernels.one_row.vectors;
     panels_.push_back(
         place(wide ? kernels.one_row : kernels.tiles[vectors - 1], first, channels - first));

@@ -46,7 +46,7 @@ class IntegerMath {
 
   TWITE_INLINE static I32 add(I32 sum, I32 x, I32 w) {
     if constexpr (kWord == Word::kPair) return dot_pairs(sum, I16(x), I16(w));
-    return dot_quads(sum, U8(x), I8(w));
+    return dot_quads(sum, Vector<DotInput>(x), I8(w));
   }
 
   TWITE_INLINE void finish(std::byte* to, const I32 (&sums)[kVectors], const std::byte* packed,
@@ -75,7 +75,7 @@ using Quads = IntegerMath<Word::kQuad, kVectors>;
 
 // Pairs also serve where quads exist, for groups with nine-bit weights outside the middle row.
 constexpr DepthwiseKernels integer_kernels() {
-  if constexpr (kHasDotQuads) {
+  if constexpr (kHasDotQuads && DotInput(-1) > 0) {
     return depthwise_kernels<Pairs<1>, Pairs<2>, Pairs<4>, Quads<1>, Quads<2>, Quads<4>>();
   } else {
     return depthwise_kernels<Pairs<1>, Pairs<2>, Pairs<4>>();

@@ -67,8 +67,8 @@ struct GemmKernels {
   Word word;
   int lanes;
   int best_vectors;
-  GemmTile tiles[5];                   // By width, from one vector to best_vectors + 1.
-  GemmTile one_row;                    // For a matrix times a vector.
+  GemmTile tiles[4];  // By width, from one vector to best_vectors + 1 if there is room.
+  GemmTile one_row;   // For a matrix times a vector.
   bool signed_inputs, signed_weights;  // In quads.
   // Copies bytes, XORed with `flip`.
   void (*copy)(const RowCopy&, uint8_t flip);

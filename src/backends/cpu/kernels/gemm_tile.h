@@ -226,7 +226,6 @@ constexpr GemmKernels gemm_kernels(void (*round)(const RowCopy&) = nullptr) {
     kernels.tiles[1] = kTile<Math, 8, 2>;
     kernels.tiles[2] = kTile<Math, 6, 3>;
     kernels.tiles[3] = kTile<Math, 6, 4>;
-    kernels.tiles[4] = kTile<Math, 4, 5>;
   } else if constexpr (kRegisters == 32) {
     kernels.best_vectors = 3;
     kernels.tiles[1] = kTile<Math, 8, 2>;
