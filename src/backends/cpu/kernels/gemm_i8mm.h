@@ -104,7 +104,7 @@ struct MatrixMath : Quads {
       if (c + 1 < kAcross) next = weights_of(c + 1);
       TWITE_UNROLL for (int d = 0; d < kDown; ++d) {
         I32& block = blocks[d][c];
-        block = Quads::kSignedWeights ? vmmlaq_s32(block, I8(x[d]), I8(w))
+        block = Quads::kSignedWeights ? I32(vmmlaq_s32(block, I8(x[d]), I8(w)))
                                       : I32(vmmlaq_u32(U32(block), U8(x[d]), U8(w)));
         keep_in_order(block);
       }
