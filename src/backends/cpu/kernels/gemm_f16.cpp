@@ -31,7 +31,7 @@ struct HalfMath : FloatMath {
 
   template <int kIndex>
   TWITE_INLINE static Sum add(Sum sum, Lane<kIndex> x, Sum w) {
-    return vfmaq_laneq_f16(sum, w, Sum(x.bits), kIndex);
+    TWITE_BY_LANE("fmla %0.8h, %1.8h, %2.h", "x", sum, x, w);
   }
 
   template <int kRows, int kVectors>

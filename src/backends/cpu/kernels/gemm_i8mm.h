@@ -103,10 +103,11 @@ struct MatrixMath : Quads {
       const U32 w = next;
       if (c + 1 < kAcross) next = weights_of(c + 1);
       TWITE_UNROLL for (int d = 0; d < kDown; ++d) {
-        I32& block = blocks[d][c];
-        block = Quads::kSignedWeights ? I32(vmmlaq_s32(block, I8(x[d]), I8(w)))
-                                      : I32(vmmlaq_u32(U32(block), U8(x[d]), U8(w)));
-        keep_in_order(block);
+        if constexpr (Quads::kSignedWeights) {
+          asm("smmla %0.4s, %1.16b, %2.16b" : "+w"(blocks[d][c]) : "w"(x[d]), "w"(w));
+        } else {
+          asm("ummla %0.4s, %1.16b, %2.16b" : "+w"(blocks[d][c]) : "w"(x[d]), "w"(w));
+        }
       }
     }
   }

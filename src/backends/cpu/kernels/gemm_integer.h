@@ -23,7 +23,11 @@ template <Word kOfWord>
 struct IntegerMath : BasicMath {
   using Scalar = int32_t;
   using Sum = I32;
+#ifdef TWITE_NEON
+  using Task = const GemmTask&;  // No register is free to keep the quantizer between tiles.
+#else
   using Task = GemmTask;  // Stores cannot change a copy, so the quantizer is set up only once.
+#endif
   static constexpr Word kWord = kOfWord;
   static constexpr const char* kName = kWord == Word::kQuad ? "i8" : "i16";
   static constexpr int kHeaderRows = kIntegerHeaderRows;

@@ -66,7 +66,7 @@ TWITE_INLINE void add_by_lane(Sum (&sums)[kRows][kVectors], const std::byte* con
   Weights next = load<Weights>(weights);
   U32 x[kRows];
   TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
-    x[r] = kWords == 1 ? U32{load<uint32_t>(pixel[r] + k)} : load<U32>(pixel[r] + k);
+    x[r] = kWords == 1 ? splat(load<uint32_t>(pixel[r] + k)) : load<U32>(pixel[r] + k);
   }
   for_each_constant<kTurns>([&]<int kTurn>() TWITE_INLINE_LAMBDA {
     const Weights w = next;
@@ -74,7 +74,6 @@ TWITE_INLINE void add_by_lane(Sum (&sums)[kRows][kVectors], const std::byte* con
     TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
       Sum& sum = sums[r][kTurn % kVectors];
       sum = Math::add(sum, Lane<kTurn / kVectors>{x[r]}, w);
-      keep_in_order(sum);
     }
   });
   weights += kTurns * sizeof(Weights);

@@ -6,6 +6,12 @@
 
 // The primitives of portable.h for 64-bit Arm, and its multiplies by a Lane.
 
+// The body of such a multiply. Given the intrinsics, GCC loads the lanes one by one and copies the
+// sums from register to register. Lanes of 16 bits must be in the lower registers, "x".
+#define TWITE_BY_LANE(instruction, registers, sum, lane, vector)                           \
+  asm(instruction "[%c3]" : "+w"(sum) : "w"(vector), registers((lane).bits), "n"(kIndex)); \
+  return sum
+
 namespace twite::cpu {
 inline namespace TWITE_ISA_NAMESPACE {
 
@@ -40,7 +46,7 @@ TWITE_INLINE I32 load_as_i32(const uint8_t* from) {
 TWITE_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 template <int kIndex>
 TWITE_INLINE F32 fma(Lane<kIndex> a, F32 b, F32 c) {
-  return vfmaq_laneq_f32(c, b, F32(a.bits), kIndex);
+  TWITE_BY_LANE("fmla %0.4s, %1.4s, %2.s", "w", c, a, b);
 }
 TWITE_INLINE F32 at_least(F32 v, F32 low) { return vmaxq_f32(v, low); }
 TWITE_INLINE F32 at_most(F32 v, F32 high) { return vminq_f32(v, high); }
@@ -50,7 +56,7 @@ TWITE_INLINE I32 round_to_int(F32 v) { return vcvtnq_s32_f32(v); }
 // Only on Arm: sum + a * b, from int16. It takes half the instructions of dot_pairs.
 template <int kIndex>
 TWITE_INLINE I32 add_products(I32 sum, Lane<kIndex> a, I16x4 b) {
-  return vmlal_laneq_s16(sum, b, I16(a.bits), kIndex);
+  TWITE_BY_LANE("smlal %0.4s, %1.4h, %2.h", "x", sum, a, b);
 }
 
 TWITE_INLINE I32 dot_pairs(I32 sum, I16 a, I16 b) {
@@ -66,12 +72,12 @@ constexpr bool kHasDotQuads = true;
 TWITE_INLINE I32 dot_quads(I32 sum, I8 a, I8 b) { return vdotq_s32(sum, a, b); }
 template <int kIndex>
 TWITE_INLINE I32 dot_quads(I32 sum, Lane<kIndex> a, I8 b) {
-  return vdotq_laneq_s32(sum, b, I8(a.bits), kIndex);
+  TWITE_BY_LANE("sdot %0.4s, %1.16b, %2.4b", "w", sum, a, b);
 }
 // Both operands have the sign of the second.
 template <int kIndex>
 TWITE_INLINE I32 dot_quads(I32 sum, Lane<kIndex> a, U8 b) {
-  return I32(vdotq_laneq_u32(U32(sum), b, U8(a.bits), kIndex));
+  TWITE_BY_LANE("udot %0.4s, %1.16b, %2.4b", "w", sum, a, b);
 }
 #else
 constexpr bool kHasDotQuads = false;
