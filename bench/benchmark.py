@@ -18,7 +18,7 @@ import chart
 import report
 import twite
 from engines import ENGINES, RUNTIMES, EngineError, OpenVino, Twite
-from machine import peak_rates, processor_has, processor_name
+from machine import fastest_cores, on_fastest_cores, peak_rates, processor_has, processor_name
 from make_models import MAKERS, make_model
 from measure import AVX2_ONLY, Turns, compare_speed, compare_starts, is_exact_under_avx2
 from results import Study
@@ -26,7 +26,7 @@ from store import Model
 
 ROOT = Path(__file__).resolve().parent.parent
 SUITE = json.loads((ROOT / "bench/suite.json").read_text())
-BF16_FEATURES = "avx512_bf16", "amx_bf16", "bf16"
+BF16_FEATURES = "avx512_bf16", "amx_bf16"
 
 
 def measure(model: Model, study: Study, turns: Turns, everything: bool) -> None:
@@ -40,6 +40,8 @@ def measure(model: Model, study: Study, turns: Turns, everything: bool) -> None:
         study.noise.append(compare_speed(model, study.threads, turns, noise=True))
     elif processor_has(*BF16_FEATURES):
         study.bf16.append(compare_speed(model, study.threads, turns, pair, precision="bf16"))
+    elif processor_has("asimdhp"):
+        study.f16.append(compare_speed(model, study.threads, turns, pair, precision="f16"))
     if study.avx2_is_native:
         study.avx2.append(replace(result, timings={e.name: result.timings[e.name] for e in pair}))
     elif processor_has("avx2"):
@@ -48,7 +50,8 @@ def measure(model: Model, study: Study, turns: Turns, everything: bool) -> None:
         study.exact[result.model] = is_exact_under_avx2(model, study.threads)
 
 
-def describe_setting(study: Study, turns: Turns) -> str:
+def describe_setting(studies: list[Study], turns: Turns) -> str:
+    study, allowed = studies[0], os.sched_getaffinity(0)
     versions = (
         f"{e.name} {twite.__version__ if e is Twite else version(e.package)}" for e in ENGINES
     )
@@ -56,13 +59,16 @@ def describe_setting(study: Study, turns: Turns) -> str:
         f"{study.peak['f32'] / 1e9:.0f} GMAC/s in f32 and {study.peak['int8'] / 1e9:.0f} in int8"
     )
     lines = [
-        f"{processor_name()}, {len(os.sched_getaffinity(0))} logical cores, "
+        f"{processor_name()}, {len(allowed)} logical cores, "
         f"`{twite.instruction_set()}` kernels. The peak on {study.title} is {rates}.",
         f"{', '.join(versions)}; Python {platform.python_version()}.",
         f"{len(study.speed)} models, {turns.rounds} rounds of {turns.seconds:g} s.",
     ]
+    for each in studies:
+        if len(cores := fastest_cores(each.threads, allowed)) < len(allowed):
+            lines.append(f"On {each.title}, every engine is held to the fastest cores: {cores}.")
     if not processor_has(*BF16_FEATURES):
-        lines.append("This processor has no bf16 instructions, so bf16 is not measured.")
+        lines.append("This processor lacks x86's bf16 instructions, so bf16 is not measured.")
     if study.avx2 and study.avx2_is_native:
         lines.append("It has nothing above AVX2, so the AVX2 row uses the latency tables' times.")
     return "\n".join(f"- {line}" for line in lines)
@@ -76,11 +82,14 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Model]]:
     add("--rounds", type=int, default=5, help="turns that each engine takes")
     add("--seconds", type=float, default=0.08, help="the length of a turn")
     add("--report", action="store_true", help="measure every target, and rewrite the docs' figures")
+    add("--page", type=Path, default=ROOT / "docs/performance.md", help="that --report writes")
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
     add("--inputs", type=Path, metavar="FILE", help="input recipes, as in bench/suite.json")
     add("--store", type=Path, default=ROOT / "build/bench", metavar="DIR", help="for what is made")
     args = parser.parse_args()
     args.threads = args.threads or ([1, 2] if args.report else [1])
+    if args.page != parser.get_default("page") and not args.report:
+        parser.error("--page needs --report")
     if min(*args.threads, args.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
 
@@ -121,10 +130,11 @@ def main() -> int:
             print(f"error: its own runtime cannot run {model.path}: {error}", file=sys.stderr)
             continue
         for study in studies:
-            measure(model, study, turns, everything=args.report)
+            with on_fastest_cores(study.threads):
+                measure(model, study, turns, everything=args.report)
 
     parts = {
-        "setting": describe_setting(studies[0], turns),
+        "setting": describe_setting(studies, turns),
         "targets": report.target_table(studies),
         "details": report.details(studies),
     }
@@ -133,9 +143,10 @@ def main() -> int:
         figures = {"setting": parts["setting"], "studies": [asdict(study) for study in studies]}
         args.json.write_text(json.dumps(figures, indent=2))
     if args.report:
-        chart.draw(studies, ROOT / "docs/performance.svg")
-        parts["targets"] += "\n\n![The speed-up on each model](performance.svg)"
-        report.rewrite(ROOT / "docs/performance.md", parts)
+        picture = args.page.with_suffix(".svg")
+        parts["targets"] += f"\n\n![The speed-up on each model]({picture.name})"
+        report.publish(args.page, parts)
+        chart.draw(studies, picture)
     return int(not all(len(s.speed) == len(models) and s.twite_is_right() for s in studies))
 
 

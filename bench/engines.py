@@ -1,6 +1,6 @@
 """One adapter per engine. To add an engine, write its class and list it in ENGINES.
 
-Every engine computes float operators in f32, unless it is asked for bf16. A peer gets its inputs
+Every engine computes float operators in f32, unless it is asked for less. A peer gets its inputs
 once and keeps its outputs, where its API allows, so that `run` is its cheapest call.
 """
 
@@ -32,7 +32,7 @@ class Job:
     path: Path  # Of the model, or of the folder that the engine's converter filled.
     inputs: Arrays
     threads: int = 1
-    precision: str = "f32"  # Twite and OpenVINO also take "bf16".
+    precision: str = "f32"  # Twite and OpenVINO also take "bf16" and "f16".
     cache: Path | None = None  # For Twite.
 
 
@@ -189,7 +189,7 @@ class OpenVino(Engine):
         options = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": job.threads,
-            "INFERENCE_PRECISION_HINT": job.precision,
+            "INFERENCE_PRECISION_HINT": job.precision,  # Its default is f16 on Arm.
             "ENABLE_HYPER_THREADING": True,  # Or it may start fewer threads than the others.
         }
         self.request = core.compile_model(model, "CPU", options).create_infer_request()

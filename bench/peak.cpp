@@ -57,14 +57,15 @@ Integers dot(Integers sum, Integers x) {
 }
 #endif
 
-// The best rate, in lanes per second, over many short bursts.
+// The best rate, in lanes per second, over short bursts. They fill a fixed time, so that copies
+// on big and little cores stay in step.
 template <typename Vector, Vector (*step)(Vector, Vector)>
 double lane_rate() {
   constexpr int kChains = sizeof(Vector) == 32 ? 12 : 24;  // Enough to hide the latency.
   constexpr int kTrips = 200'000;
   using Clock = std::chrono::steady_clock;
   std::chrono::duration<double> best = std::chrono::hours(1);
-  for (int burst = 0; burst < 300; ++burst) {
+  for (const auto end = Clock::now() + std::chrono::milliseconds(250); Clock::now() < end;) {
     Vector sums[kChains] = {}, x = {};
     const auto start = Clock::now();
     for (int trip = 0; trip < kTrips; ++trip) {

@@ -111,6 +111,7 @@ def details(studies: list[Study]) -> str:
         ("on uniform noise", first.noise),
         ("with AVX2 only", [] if first.avx2_is_native else first.avx2),
         ("in bf16", first.bf16),
+        ("in f16", first.f16),
     ):
         if results:
             sections[f"Latency {title}, {first.title}, ms"] = speed_table(results, first.peak)
@@ -119,6 +120,15 @@ def details(studies: list[Study]) -> str:
     sections[f"Peak memory, {first.title}, MiB"] = memory_table(first)
     sections["Not counted"] = objections(studies)
     return "\n\n".join(f"### {title}\n\n{text}" for title, text in sections.items() if text)
+
+
+def publish(page: Path, parts: dict[str, str]) -> None:
+    """Puts the parts in a page, which is made if it is new."""
+    if not page.exists():
+        page.parent.mkdir(parents=True, exist_ok=True)
+        sections = (f"## {name.title()}\n\n<!-- {name} -->\n<!-- /{name} -->\n" for name in parts)
+        page.write_text("\n".join([f"# Performance on {page.stem}\n", *sections]))
+    rewrite(page, parts)
 
 
 def rewrite(page: Path, parts: dict[str, str]) -> None:

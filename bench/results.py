@@ -70,6 +70,7 @@ class Study:
     noise: list[Result] = field(default_factory=list)
     avx2: list[Result] = field(default_factory=list)
     bf16: list[Result] = field(default_factory=list)
+    f16: list[Result] = field(default_factory=list)
     start: list[Result] = field(default_factory=list)
     exact: dict[str, bool] = field(default_factory=dict)  # Under AVX2, by model.
     avx2_is_native: bool = False  # Then the caps change nothing, and `avx2` is a part of `speed`.
@@ -79,7 +80,7 @@ class Study:
         return f"{self.threads} thread{'s' * (self.threads > 1)}"
 
     def results(self) -> list[Result]:
-        return [*self.speed, *self.noise, *self.avx2, *self.bf16, *self.start]
+        return [*self.speed, *self.noise, *self.avx2, *self.bf16, *self.f16, *self.start]
 
     def twite_is_right(self) -> bool:
         ours = (t for r in self.results() for n, t in r.timings.items() if n.startswith(Twite.name))

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from answers import Answers
-from report import rewrite
+from machine import fastest_cores
+from report import publish, rewrite
 from results import Result, Study, Timing
 from targets import TARGETS
 
@@ -52,3 +53,23 @@ def test_only_the_marked_part_of_the_page_is_rewritten(tmp_path):
     page.write_text("a\n<!-- x -->\nold\n<!-- /x -->\nb\n")
     rewrite(page, {"x": "new"})
     assert page.read_text() == "a\n<!-- x -->\nnew\n<!-- /x -->\nb\n"
+
+
+def test_a_new_page_is_made_and_keeps_its_owners_notes(tmp_path):
+    page = tmp_path / "boards/pi.md"
+    publish(page, {"setting": "cold", "targets": "slow"})
+    page.write_text(page.read_text() + "With a fan.\n")
+    publish(page, {"setting": "warm", "targets": "fast"})
+    lines = [line for line in page.read_text().splitlines() if line[:1].isalpha()]
+    assert lines == ["warm", "fast", "With a fan."]
+
+
+def test_little_cores_are_used_only_when_the_big_ones_are_too_few(tmp_path):
+    assert fastest_cores(1, range(3), tmp_path) == [0, 1, 2]  # Linux states no capacities.
+    for core, capacity in enumerate([400, 400, 870, 870, 1024]):
+        (tmp_path / f"cpu{core}").mkdir()
+        (tmp_path / f"cpu{core}/cpu_capacity").write_text(f"{capacity}\n")
+    assert fastest_cores(1, range(5), tmp_path) == [4]
+    assert fastest_cores(2, range(5), tmp_path) == [2, 3, 4]
+    assert fastest_cores(9, range(5), tmp_path) == [0, 1, 2, 3, 4]
+    assert fastest_cores(1, {0, 1}, tmp_path) == [0, 1]
