@@ -77,9 +77,14 @@ class Kernel:
         return None
 
 
+def short_name(symbol: str) -> str:
+    """Without its result, namespaces and parameters."""
+    name = re.sub(r"^void |(\w+|\(anonymous namespace\))::(?!run\()", "", symbol)
+    return re.sub(r"\(\w+Task\b.*", "", name)
+
+
 def find_kernels(isa: str, source: str, functions: dict[str, Function]) -> Iterator[Kernel]:
-    plain = r"(\w+|\(anonymous namespace\))::(?!run\()|^void |\((twite::|\w+Task).*|\(\S*Word\)"
-    named = {re.sub(plain, "", name): function for name, function in functions.items()}
+    named = {short_name(name): function for name, function in functions.items()}
     for name, function in named.items():
         if panel := re.fullmatch(r"run_panel<(.*), (\d+), (\d+)>", name):
             math, height, vectors = panel[1], int(panel[2]), int(panel[3])
@@ -90,7 +95,7 @@ def find_kernels(isa: str, source: str, functions: dict[str, Function]) -> Itera
                 full = rows == height and rows > 1 and vectors > 1
                 family = MATRIX_FAMILIES.get(math, math)
                 yield Kernel(isa, family, f"{rows}x{vectors}", loops, (rows, vectors), full)
-        elif re.fullmatch(r"SlidingWindow<.*>::run|run_general<.*>", name):
+        elif name.startswith(("SlidingWindow<", "run_general<")):
             family = f"depthwise {DEPTHWISE_FAMILIES.get(source, source)}"
             yield Kernel(isa, family, name.removesuffix("::run"), inner_loops(function))
 

@@ -83,6 +83,13 @@ def test_every_height_of_a_panel_needs_a_loop_and_the_tallest_is_bound():
     ]
 
 
+def test_a_depthwise_kernel_is_found_whatever_its_arguments():
+    math = "twite::cpu::(anonymous namespace)::Math<(twite::cpu::Taps)1, 4>"
+    name = f"twite::cpu::neon::SlidingWindow<{math}, 3, 1>::run(twite::cpu::DepthwiseTask const&)"
+    (kernel,) = find_kernels("neon", "depthwise_dot", {name: function(LOOP)})
+    assert kernel.name == "neon depthwise 8-bit SlidingWindow<Math<(Taps)1, 4>, 3, 1>"
+
+
 def test_a_build_without_kernels_fails(tmp_path):
     assert [k.fault() for k in read_kernels(tmp_path, "neonf16", "")] == ["no loop found"]
 
