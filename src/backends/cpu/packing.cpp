@@ -73,11 +73,10 @@ Packing::Packing(const GemmKernels& kernels, Elements elements, int32_t input_ze
     ones_ = place(kernels.tiles[0], 0, kernels.lanes);
   }
   for (int64_t first = 0; first < channels; first += panels_.back().channels) {
-    // One vector alone makes a slow tile, so it joins the panel before or takes one from it.
+    // A narrow tile is slow, so the last few vectors make one panel or two alike.
     const int64_t left = ceil_div(channels - first, kernels.lanes), best = kernels.best_vectors;
-    const int64_t vectors = left > best + 1                    ? best
-                            : left > std::ssize(kernels.tiles) ? best - 1
-                                                               : left;
+    const int64_t widest = std::min<int64_t>(best + 1, std::ssize(kernels.tiles));
+    const int64_t vectors = left <= widest ? left : left <= best + 2 ? ceil_div(left, 2) : best;
     const bool wide = one_row && left >= kernels.one_row.vectors;
     panels_.push_back(
         place(wide ? kernels.one_row : kernels.tiles[vectors - 1], first, channels - first));

@@ -102,6 +102,7 @@ struct MatrixMath : Quads {
     TWITE_UNROLL for (int c = 0; c < kAcross; ++c) {
       const U32 w = next;
       if (c + 1 < kAcross) next = weights_of(c + 1);
+      hold_order();
       TWITE_UNROLL for (int d = 0; d < kDown; ++d) {
         if constexpr (Quads::kSignedWeights) {
           asm("smmla %0.4s, %1.16b, %2.16b" : "+w"(blocks[d][c]) : "w"(x[d]), "w"(w));
@@ -109,6 +110,7 @@ struct MatrixMath : Quads {
           asm("ummla %0.4s, %1.16b, %2.16b" : "+w"(blocks[d][c]) : "w"(x[d]), "w"(w));
         }
       }
+      hold_order();
     }
   }
 };

@@ -43,6 +43,9 @@ class NextPanel {
   uintptr_t step_, ahead_;
 };
 
+// The compiler moves no instruction across this.
+TWITE_INLINE void hold_order() { asm volatile(""); }
+
 // Adds the products of one word of each pixel, which is broadcast, and moves on in the weights.
 template <class Math, int kRows, int kVectors, class Sum>
 TWITE_INLINE void add_broadcast(Sum (&sums)[kRows][kVectors], const std::byte* const* pixel,
@@ -71,10 +74,12 @@ TWITE_INLINE void add_by_lane(Sum (&sums)[kRows][kVectors], const std::byte* con
   for_each_constant<kTurns>([&]<int kTurn>() TWITE_INLINE_LAMBDA {
     const Weights w = next;
     if (kTurn + 1 < kTurns) next = load<Weights>(weights + (kTurn + 1) * sizeof w);
+    hold_order();
     TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
       Sum& sum = sums[r][kTurn % kVectors];
       sum = Math::add(sum, Lane<kTurn / kVectors>{x[r]}, w);
     }
+    hold_order();
   });
   weights += kTurns * sizeof(Weights);
 }
