@@ -47,7 +47,8 @@ def _within(graph: Graph, addresses: set[int]) -> Graph:
 
 
 def _reached(graph: Graph, start: int) -> set[int]:
-    reached, pending = set(), [start]
+    reached: set[int] = set()
+    pending = [start]
     while pending:
         fresh = set(graph[pending.pop()]) - reached
         reached |= fresh

@@ -10,12 +10,14 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from arm_assembly import Function, inner_loops, multiplies, read_functions, spills
+from pages import rewrite, table
 
+ROOT = Path(__file__).resolve().parent.parent
 FLOOR = 0.85
 
 
@@ -145,10 +147,6 @@ def model(kernels: list[Kernel], core: str, llvm: str) -> None:
         kernel.rates.append(sum(cost[multiply_form(m)] for m in multiplies(loop)) / total)
 
 
-def table(heading: list[str], rows: Iterable[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [heading, ["---"] * len(heading), *rows])
-
-
 def matrix_table(kernels: list[Kernel]) -> str:
     def cell(k: Kernel) -> str:
         text = " / ".join(f"{100 * rate:.0f}" for rate in k.rates) + " spills" * bool(k.spills)
@@ -158,7 +156,7 @@ def matrix_table(kernels: list[Kernel]) -> str:
     for k in kernels:
         if k.tile:
             cells[k.isa, k.family, str(k.tile[1])].append(cell(k))
-    height = max(map(len, cells.values()))
+    height = max(map(len, cells.values()), default=1)
     heading = ["Set", "Tile", "Vectors", "1 row", *map(str, range(2, height + 1))]
     return table(heading, ([*key, *row, *[""] * (height - len(row))] for key, row in cells.items()))
 
@@ -175,9 +173,11 @@ def detailed_table(kernels: list[Kernel]) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build/arm64")
+    parser.add_argument("--build", type=Path, default=ROOT / "build/arm64")
     parser.add_argument("--llvm", default="-19", help="the suffix of LLVM's programs")
-    parser.add_argument("--only", default="", help="a pattern of kernels, such as 'f32 6x4'")
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("--update-docs", action="store_true", help="rewrite the page's figures")
+    scope.add_argument("--only", default="", help="a pattern of kernels, such as 'f32 6x4'")
     parser.add_argument("--listing", action="store_true", help="also print each inner loop")
     options = parser.parse_args()
 
@@ -196,14 +196,16 @@ def main() -> int:
     for kernel in modelled if options.listing else []:
         for loop in kernel.loops:
             print(f"{kernel.name}:", *loop, sep="\n  ")
-    if options.only:
-        print(detailed_table(modelled))
-    elif modelled:
-        print("Modelled percent of the multiply rate, in order / out of order:\n")
-        print(matrix_table(modelled))
-        print(detailed_table([kernel for kernel in modelled if not kernel.tile]))
-    faults = [f"{kernel.name}: {fault}" for kernel in kernels if (fault := kernel.fault())]
-    print(*faults, f"{len(faults)} of {len(kernels)} kernels fail", sep="\n", file=sys.stderr)
+    faults = [f"- `{kernel.name}`: {fault}" for kernel in kernels if (fault := kernel.fault())]
+    parts = {
+        "matrix": "" if options.only else matrix_table(modelled),
+        "loops": detailed_table([k for k in modelled if options.only or not k.tile]),
+        "verdict": "\n".join([f"{len(faults)} of {len(kernels)} kernels fail.", *faults]),
+    }
+    print("Modelled figures; a pair is for the in-order core / the out-of-order one.")
+    print(*(f"\n{part}" for part in parts.values() if part), sep="\n")
+    if options.update_docs:
+        rewrite(ROOT / "docs/arm-performance.md", parts)
     return bool(faults)
 
 

@@ -15,6 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import chart
+import pages
 import report
 import twite
 from engines import ENGINES, RUNTIMES, EngineError, OpenVino, Twite
@@ -145,7 +146,7 @@ def main() -> int:
     if args.report:
         picture = args.page.with_suffix(".svg")
         parts["targets"] += f"\n\n![The speed-up on each model]({picture.name})"
-        report.publish(args.page, parts)
+        pages.publish(args.page, parts)
         chart.draw(studies, picture)
     return int(not all(len(s.speed) == len(models) and s.twite_is_right() for s in studies))
 

@@ -24,7 +24,7 @@ from answers import distance
 from gpu_results import MODELS, PYTORCH, TARGETS, Cell, Latency, parts
 from machine import processor_name
 from make_models import Photos, export_torchvision, read_photos
-from report import rewrite
+from pages import rewrite
 
 PAGE = Path(__file__).parents[1] / "docs/gpu-performance.md"
 DEFAULT, TUNED, PLAIN = SETTINGS = "Default", "Tuned", "Plain"

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from answers import FLOAT_TOLERANCE, LOOSEST_TOLERANCE
-from report import number, speed_up, table
+from pages import table
+from report import number, speed_up
 
 PYTORCH = "PyTorch"
 MODELS = {"mobilenet_v2": "MobileNetV2", "resnet50": "ResNet-50"}

@@ -30,7 +30,8 @@ from library_cases import (
 )
 from library_peers import Peers, answer
 from machine import processor_name
-from report import number, rewrite, speed_up, table
+from pages import rewrite, table
+from report import number, speed_up
 
 PAGE = Path(__file__).parents[1] / "docs/library-performance.md"
 TOLERANCES = {"float32": 1e-5, "float16": 1e-3}  # Relative L2. Mul must be exact.

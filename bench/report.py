@@ -1,17 +1,11 @@
 """Results as Markdown."""
 
-import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from engines import ENGINES, RUNTIMES, Twite
+from pages import table
 from results import CACHED_TWITE, Result, Study, Timing, memory, seconds
 from targets import TARGETS
-
-
-def table(header: list[str], rows: Iterable[list[str]], align: str = "---:") -> str:
-    rule = ["---"] + [align] * (len(header) - 1)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
 
 def number(x: float) -> str:
@@ -120,21 +114,3 @@ def details(studies: list[Study]) -> str:
     sections[f"Peak memory, {first.title}, MiB"] = memory_table(first)
     sections["Not counted"] = objections(studies)
     return "\n\n".join(f"### {title}\n\n{text}" for title, text in sections.items() if text)
-
-
-def publish(page: Path, parts: dict[str, str]) -> None:
-    """Puts the parts in a page, which is made if it is new."""
-    if not page.exists():
-        page.parent.mkdir(parents=True, exist_ok=True)
-        sections = (f"## {name.title()}\n\n<!-- {name} -->\n<!-- /{name} -->\n" for name in parts)
-        page.write_text("\n".join([f"# Performance on {page.stem}\n", *sections]))
-    rewrite(page, parts)
-
-
-def rewrite(page: Path, parts: dict[str, str]) -> None:
-    """Replaces what lies between <!-- NAME --> and <!-- /NAME -->, for each name."""
-    text = page.read_text()
-    for name, part in parts.items():
-        before, _, after = re.split(f"<!-- /?{name} -->", text)
-        text = f"{before}<!-- {name} -->\n{part}\n<!-- /{name} -->{after}"
-    page.write_text(text)

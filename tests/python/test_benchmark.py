@@ -5,7 +5,7 @@ import pytest
 
 from answers import Answers
 from machine import fastest_cores
-from report import publish, rewrite
+from pages import publish, rewrite
 from results import Result, Study, Timing
 from targets import TARGETS
 
