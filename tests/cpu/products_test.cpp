@@ -197,10 +197,11 @@ TEST(CpuProducts, Winograd) {
 }
 
 TEST(CpuProducts, WinogradOnBytes) {
-  const std::pair<Shape, int64_t> kCases[] = {
-      {{1, 12, 12, 64}, 16}, {{2, 12, 13, 36}, 24}, {{1, 23, 17, 32}, 8}, {{1, 5, 31, 68}, 32}};
-  for (int seed = 0; seed < 16 && !HasFailure(); ++seed) {
-    const auto& [input, outputs] = kCases[seed % 4];
+  const std::pair<Shape, int64_t> kCases[] = {{{1, 12, 12, 64}, 16}, {{2, 12, 13, 36}, 24},
+                                              {{1, 23, 17, 32}, 8},  {{1, 5, 31, 68}, 32},
+                                              {{1, 13, 12, 16}, 20}, {{1, 12, 14, 20}, 12}};
+  for (int seed = 0; seed < 24 && !HasFailure(); ++seed) {
+    const auto& [input, outputs] = kCases[seed % 6];
     Case c(3 * seed + 1);
     const auto operands =
         c.operands(c.input(input), {outputs, 3, 3, input.back()}, 0, 9 * input.back(), true);

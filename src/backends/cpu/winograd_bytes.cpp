@@ -21,6 +21,13 @@ Geometry geometry_of(const Node& node) {
   return node.as<ops::Conv>()->geometry(node.operand(0).shape(), node.operand(1).shape());
 }
 
+// Panels as wide as those of `pairs`, which hold bytes.
+GemmKernels as_quads(GemmKernels pairs) {
+  pairs.word = Word::kQuad;
+  for (GemmTile& tile : pairs.tiles) tile.arrange = nullptr;
+  return pairs;
+}
+
 class ByteWinograd {
  public:
   ByteWinograd(const Node& node, Step& step, Lowering& lowering, Isa isa)
@@ -35,7 +42,7 @@ class ByteWinograd {
         operand_(byte_operand(node.operand(0).element())),
         range_(byte_range(node.result().element(), node.as<ops::Conv>()->clamp)),
         padding_(inputs_, static_cast<std::byte>(node.operand(0).element().zero_point())) {
-    pack(node, lowering.weights, isa);
+    pack(node, lowering.weights);
     const int64_t down = ceil_div(height_.output, 2), across = ceil_div(width_.output, 2);
     band_ = ceil_div(down, std::max<int64_t>(down * across / kBandTiles, 1));
     if (images_ * ceil_div(down, band_) < 4 * lowering.threads)
@@ -68,13 +75,15 @@ class ByteWinograd {
     return kPositions * (input_stride_ + weights_stride_ + sums_stride_);
   }
 
-  void pack(const Node& node, WeightCache& cache, Isa isa) {
+  void pack(const Node& node, WeightCache& cache) {
     const Elements elements{node.operand(0).element(), node.operand(1).element(),
                             node.result().element()};
-    const Packing quads(kernels<NarrowGemmKernels>(isa), elements, 0, outputs_, 9, inputs_, false);
+    const GemmKernels layout = as_quads(*pairs_);
+    const Packing quads(layout, elements, 0, outputs_, 9, inputs_, false);
     const Constant& weights = *node.operand(1).constant();
     const Constant* bias = node.operand(2) ? node.operand(2).constant().get() : nullptr;
-    const Digest key = quads.digest(weights.digest().with(bias ? bias->digest() : Digest{}));
+    const Digest key =
+        quads.digest(weights.digest().with(bias ? bias->digest() : Digest{})).with("quads");
     panels_ = quads.panels();
     packed_ = cache.get(key, quads.bytes(), [&](std::byte* packed) {
       const Tensor data = weights.load(), biases = bias ? bias->load() : Tensor();
@@ -82,6 +91,7 @@ class ByteWinograd {
                                 static_cast<const std::byte*>(biases.data), 0};
       for (const Packing::Panel& panel : panels_) quads.pack(matrix, panel, packed);
     });
+    for (Packing::Panel& panel : panels_) panel.tile = &pairs_->tiles[panel.tile->vectors - 1];
   }
 
   void run_band(const KernelArgs& args, int64_t image, int64_t top,
@@ -109,10 +119,13 @@ class ByteWinograd {
       const int64_t row = gemm.output_stride = panel.channels * 4;
       transforms_->weights(quads, inputs_ / 4, {weights, weights_stride_, row});
       for (int64_t i = 0; i < kPositions; ++i) {
+        std::byte* const pairs = weights + i * weights_stride_;
+        if (panel.tile->arrange)
+          panel.tile->arrange(pairs + kIntegerHeaderRows * row, 1, gemm.run_words);
         gemm.input = input + i * input_stride_;
-        gemm.panel = weights + i * weights_stride_;
+        gemm.panel = pairs;
         gemm.output = sums + i * sums_stride_;
-        pairs_->tiles[panel.tile->vectors - 1].run(gemm);
+        panel.tile->run(gemm);
       }
       transforms_->output({sums, sums_stride_, row}, quads, range_,
                           {height_.output, width_.output, outputs_, top, 0, down, across},
@@ -158,8 +171,8 @@ bool accepts(const Node& node) {
 
 Step configure(const Node& node, Lowering& lowering, Isa isa) {
   const GemmKernels& plain = kernels<IntegerGemmKernels>(isa);
-  if (plain.word != Word::kPair || !kernels<NarrowGemmKernels>(isa).narrow ||
-      node.operand(0).dim(-1) < 4 * plain.lanes || node.result().dim(-1) % plain.lanes != 0) {
+  if (plain.word != Word::kPair || node.operand(0).dim(-1) < 4 * plain.lanes ||
+      node.result().dim(-1) % plain.lanes != 0) {
     return kConv.configure(node, lowering, isa);
   }
   Step step = step_of(node, "");
