@@ -1,6 +1,6 @@
 #include "backends/cpu/kernels/compressed.h"
 
-#include "backends/cpu/simd/vector.h"
+#include "backends/cpu/simd/dequantize.h"
 
 namespace twite::cpu {
 namespace {
@@ -8,6 +8,27 @@ namespace {
 constexpr int kVectors = kCompressedVectors, kWidth = kVectors * kLanes;
 
 #define TWITE_FOR(i, count) TWITE_UNROLL for (int i = 0; i < (count); ++i)
+
+// Vector `v` of an even row of codes, and of the odd row after it.
+struct CodePair {
+  F32 even, odd;
+};
+
+template <int kBits>
+TWITE_INLINE CodePair decode(const int8_t* codes, int v) {
+  if constexpr (kBytes == 16) {
+    // A row is one load, whose quarters are in order. Arm's cores convert integers at a quarter of
+    // the rate at which they zip and subtract.
+    constexpr uint8_t kSign = 1 << (kBits - 1);
+    const Centred centred({.flip = kSign, .zero = kSign, .multiplier = 1});
+    const U8 both = load<U8>(codes);
+    return {centred(kBits == 8 ? both : both & 15, v),
+            centred(kBits == 8 ? load<U8>(codes + kWidth) : both >> 4, v)};
+  }
+  const I32 both = load_as_i32(codes + v * kLanes);
+  return {to_float(kBits == 8 ? both : I32(U32(both) << 28) >> 28),
+          to_float(kBits == 8 ? load_as_i32(codes + kWidth + v * kLanes) : both >> 4)};
+}
 
 // A lone row keeps two sums a vector, to hide latency.
 template <int kBits, int kRows>
@@ -20,13 +41,11 @@ void tile(const CompressedTask& task, ptrdiff_t first) {
   header += kWidth;
   for (ptrdiff_t b = 0; b < task.blocks; ++b, ++x) {
     const auto* codes = reinterpret_cast<const int8_t*>(header + 2 * kWidth);
-    F32 sums[2][kVectors] = {};
+    F32 sums[kRows == 1 ? 2 : kRows][kVectors] = {};
     for (const float* const end = x + block; x != end; x += 2, codes += kWidth * kBits / 4) {
       __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(codes) + 2048));
       TWITE_FOR(v, kVectors) {
-        const I32 both = load_as_i32(codes + v * kLanes);
-        const F32 even = to_float(kBits == 8 ? both : I32(U32(both) << 28) >> 28);
-        const F32 odd = to_float(kBits == 8 ? load_as_i32(codes + kWidth + v * kLanes) : both >> 4);
+        const auto [even, odd] = decode<kBits>(codes, v);
         TWITE_FOR(r, kRows) {
           F32& other = sums[kRows == 1 ? 1 : r][v];
           sums[r][v] = fma(splat(x[r * stride]), even, sums[r][v]);
@@ -52,8 +71,12 @@ void tile(const CompressedTask& task, ptrdiff_t first) {
 
 template <int kBits>
 void multiply(const CompressedTask& task) {
-  for (ptrdiff_t row = 0; row + 1 < task.rows; row += 2) tile<kBits, 2>(task, row);
-  if (task.rows % 2 != 0) tile<kBits, 1>(task, task.rows - 1);
+  ptrdiff_t row = 0;
+  if constexpr (kMultipliesByLane) {  // Decoding takes as long as multiplying three rows does.
+    for (; row + 4 <= task.rows; row += 4) tile<kBits, 4>(task, row);
+  }
+  for (; row + 2 <= task.rows; row += 2) tile<kBits, 2>(task, row);
+  if (row < task.rows) tile<kBits, 1>(task, row);
 }
 
 }  // namespace

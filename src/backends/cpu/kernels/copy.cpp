@@ -1,8 +1,6 @@
 #include "backends/cpu/kernels/copy.h"
 
-#include <utility>
-
-#include "backends/cpu/simd/vector.h"
+#include "backends/cpu/simd/interleave.h"
 
 namespace twite::cpu {
 namespace {
@@ -17,30 +15,6 @@ TWITE_INLINE void copy_bytes(std::byte* to, const std::byte* from, ptrdiff_t byt
   if (bytes < kBytes) return copy_short<kBytes / 2>(to, from, bytes);
   if (bytes >= 2048) return void(__builtin_memcpy(to, from, bytes));
   cover<kBytes>(bytes, [=](ptrdiff_t i) { store(to + i, load<U8>(from + i)); });
-}
-
-// Part kPart of kWays vectors, once they are interleaved or once that is undone.
-template <bool kInterleave, int kWays, int kPart, class V, int... kLane>
-TWITE_INLINE V shuffled(const V* v, std::integer_sequence<int, kLane...> /*lanes*/) {
-  constexpr int kCount = sizeof...(kLane), kPair = 2 * kCount;
-  constexpr auto kSource = [](int lane) {
-    const int i = kPart * kCount + lane;
-    return kInterleave ? i % kWays * kCount + i / kWays : lane * kWays + kPart;
-  };
-  if constexpr (kWays == 2) {
-    return __builtin_shufflevector(v[0], v[1], kSource(kLane)...);
-  } else {
-    const V low = __builtin_shufflevector(v[0], v[1], kSource(kLane) % kPair...);
-    const V high = __builtin_shufflevector(v[2], v[kWays - 1], kSource(kLane) % kPair...);
-    return __builtin_shufflevector(low, high, (kSource(kLane) < kPair ? kLane : kCount + kLane)...);
-  }
-}
-
-template <bool kInterleave, int kWays, int kPart = 0, class V>
-TWITE_INLINE void shuffle(const V* from, V* to) {
-  constexpr int kCount = sizeof(V) / sizeof from[0][0];
-  to[kPart] = shuffled<kInterleave, kWays, kPart>(from, std::make_integer_sequence<int, kCount>());
-  if constexpr (kPart + 1 < kWays) shuffle<kInterleave, kWays, kPart + 1>(from, to);
 }
 
 template <class T>
@@ -107,36 +81,30 @@ class Copier {
     const ptrdiff_t last = columns.count - 1;
     for (; rows.count > 0; --rows.count, to += rows.to, from += rows.a) {
       cover<kRun>(last, [=](ptrdiff_t c) {
-        const Run pairs[2] = {load<Run>(from + 2 * c * kSize),
-                              load<Run>(from + (2 * c + kRun) * kSize)};
         Run parts[2];
-        shuffle<false, 2>(pairs, parts);
+        load_interleaved(from + 2 * c * kSize, parts);
         store(to + c * kSize, parts[0]);
       });
       store(to + last * kSize, load<T>(from + 2 * last * kSize));
     }
   }
 
-  template <bool kInterleave, int kWays>
-  TWITE_INLINE static void shuffle_runs(std::byte* to, ptrdiff_t to_stride, const std::byte* from,
-                                        ptrdiff_t from_stride) {
-    Run in[kWays], out[kWays];
-    TWITE_UNROLL for (int k = 0; k < kWays; ++k) in[k] = load<Run>(from + k * from_stride);
-    shuffle<kInterleave, kWays>(in, out);
-    TWITE_UNROLL for (int k = 0; k < kWays; ++k) store(to + k * to_stride, out[k]);
-  }
-
   template <int kWays>
   static void interleave(std::byte* to, const std::byte* from, Loop rows, Loop columns) {
     cover<kRun>(rows.count, [=](ptrdiff_t r) {
-      shuffle_runs<true, kWays>(to + r * kWays * kSize, sizeof(Run), from + r * kSize, columns.a);
+      Run parts[kWays];
+      TWITE_UNROLL for (int k = 0; k < kWays; ++k) parts[k] =
+          load<Run>(from + r * kSize + k * columns.a);
+      store_interleaved(to + r * kWays * kSize, parts);
     });
   }
 
   template <int kWays>
   static void deinterleave(std::byte* to, const std::byte* from, Loop rows, Loop columns) {
     cover<kRun>(columns.count, [=](ptrdiff_t c) {
-      shuffle_runs<false, kWays>(to + c * kSize, rows.to, from + c * kWays * kSize, sizeof(Run));
+      Run parts[kWays];
+      load_interleaved(from + c * kWays * kSize, parts);
+      TWITE_UNROLL for (int k = 0; k < kWays; ++k) store(to + c * kSize + k * rows.to, parts[k]);
     });
   }
 

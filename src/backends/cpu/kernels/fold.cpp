@@ -3,6 +3,7 @@
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/quantize.h"
+#include "backends/cpu/simd/widening.h"
 
 namespace twite::cpu {
 namespace {
@@ -66,13 +67,7 @@ struct ByteSum {
   static constexpr int kTogether = 2;
 
   TWITE_INLINE static uint8_t neutral(uint8_t flip) { return flip; }
-  TWITE_INLINE void add(U8 x, U8 flip) {
-    const I16 low = I16(zip_low(x ^ flip, U8{})), high = I16(zip_high(x ^ flip, U8{}));
-    sums[0] += I32(zip_low(low, I16{}));
-    sums[1] += I32(zip_high(low, I16{}));
-    sums[2] += I32(zip_low(high, I16{}));
-    sums[3] += I32(zip_high(high, I16{}));
-  }
+  TWITE_INLINE void add(U8 x, U8 flip) { add_quarters(sums, x ^ flip); }
   template <bool kAcross>
   TWITE_INLINE U8 result(const FoldTask& task, const FoldWindow& window) const {
     const auto zero = static_cast<int32_t>(task.byte_input.zero * window.rows * window.columns);

@@ -16,8 +16,8 @@ TWITE_INLINE void softmax_of(const float* from, float* to, ptrdiff_t vectors, pt
                    : load_first(from + i * stride, count(i));
   };
   F32 top = lowest;
-  for (ptrdiff_t i = 0; i < vectors; ++i) top = max(input(i), top);
-  if (kAcross) top = fold_lanes(top, [](F32 a, F32 b) { return max(a, b); });
+  for (ptrdiff_t i = 0; i < vectors; ++i) top = max_number(input(i), top);
+  if (kAcross) top = fold_lanes(top, [](F32 a, F32 b) { return max_number(a, b); });
 
   AccurateSum terms;
   F32 last{};  // Stays in a register, since loading a partial store would stall.

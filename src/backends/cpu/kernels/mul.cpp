@@ -5,6 +5,7 @@
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/quantize.h"
 #include "backends/cpu/simd/wide.h"
+#include "backends/cpu/simd/widening.h"
 
 namespace twite::cpu {
 namespace {
@@ -54,8 +55,7 @@ TWITE_INLINE U32 scaled(const ExactScaling& s, I32 product) {
 TWITE_INLINE U16 exact_product(const MulParameters& p, I16 a, I16 b) {
   const ExactScaling& s = p.exact;
   if (s.wraps && s.shift == 0) return U16(a) * U16(b) * static_cast<uint16_t>(s.multiplier);
-  const I32 even = dot_pairs(I32{}, I16(U32(a) & 0xffff), b);
-  const I32 odd = dot_pairs(I32{}, I16(U32(a) & 0xffff0000), b);
+  const I32 even = even_products(a, b), odd = odd_products(a, b);
   return U16(s.multiplier == 1 && s.shift < 32
                  ? interleaved(scaled<true>(s, even), scaled<true>(s, odd))
                  : interleaved(scaled<false>(s, even), scaled<false>(s, odd)));
@@ -111,8 +111,8 @@ template <class T>
 void to_i32(const MulParameters& parameters, const MulVectors& vectors) {
   for_each_vector(
       vectors, [s = parameters.exact](const void* a, const void* b) TWITE_INLINE_LAMBDA {
-        const I32 x = __builtin_convertvector(load<Vector<T, kLanes>>(a), I32);
-        const I32 y = __builtin_convertvector(load<Vector<T, kLanes>>(b), I32);
+        const I32 x = widened(load<Vector<T, kLanes>>(a));
+        const I32 y = widened(load<Vector<T, kLanes>>(b));
         if (s.wraps && s.shift == 0) return U32(x) * U32(y) * s.multiplier;
         const U64 u = U64(magnitude(x)), v = U64(magnitude(y));
         const U64 even = multiply_lows(u, v), odd = multiply_lows(u >> 32, v >> 32);
@@ -162,7 +162,8 @@ void quantized_i16(const MulParameters& parameters, const MulVectors& vectors) {
   for_each_vector(vectors, [p = parameters](const void* a, const void* b) TWITE_INLINE_LAMBDA {
     const auto of_high = [&](U32 x, U32 y) TWITE_INLINE_LAMBDA {
       const F32 v = steps(p, to_float(I32(x) >> 16), to_float(I32(y) >> 16));
-      return U32(round_to_int(untied(min(max(v, splat(-32768.0f)), splat(32767.0f)))));
+      return U32(
+          round_to_int(untied(min_number(max_number(v, splat(-32768.0f)), splat(32767.0f)))));
     };
     const auto x = load<U32>(a), y = load<U32>(b);
     return interleaved(of_high(x << 16, y << 16), of_high(x, y));

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "backends/cpu/simd/quantize.h"
+#include "backends/cpu/simd/wide.h"
+#include "backends/cpu/simd/widening.h"
 
 namespace twite::cpu {
 namespace {
@@ -20,9 +22,8 @@ void blend_down(const uint8_t* from, ptrdiff_t pitch, const int16_t* weights, pt
     I32 sums[2][2] = {{half, half}, {half, half}};
     const auto add = [&](const uint8_t* a, const uint8_t* b, int32_t pair) TWITE_INLINE_LAMBDA {
       TWITE_UNROLL for (ptrdiff_t h = 0; h < 2; ++h) {
-        const I16 x = load_as_i16(a + h * kBytes / 2), y = load_as_i16(b + h * kBytes / 2);
-        sums[h][0] = dot_pairs(sums[h][0], zip_low(x, y), I16(splat(pair)));
-        sums[h][1] = dot_pairs(sums[h][1], zip_high(x, y), I16(splat(pair)));
+        add_weighted(sums[h], load_as_i16(a + h * kBytes / 2), load_as_i16(b + h * kBytes / 2),
+                     pair);
       }
     };
     for (ptrdiff_t t = 0; t + 1 < taps; t += 2) {
@@ -71,7 +72,7 @@ void blend_across(const int16_t* from, const RowTaps& shared, int32_t* to) {
     for (ptrdiff_t chunk = 0; chunk < taps.chunks; ++chunk, weights += 4 * kQuarter) {
       TWITE_UNROLL for (ptrdiff_t q = 0; q < 4; ++q) {
         const I16 samples = I16(load_chunks(from + chunk * kTapChunk, taps.firsts + x + q));
-        sums[q] = dot_pairs(sums[q], samples, load<I16>(weights + q * kQuarter));
+        sums[q] = dot_blocks(sums[q], samples, load<I16>(weights + q * kQuarter));
       }
     }
     constexpr std::make_index_sequence<kLanes> kEach;
@@ -95,7 +96,7 @@ TWITE_INLINE void shade(const ShadeTask& task, Write write) {
       }
     }
     TWITE_UNROLL for (F32& value : values) {
-      value = (min(max(value, F32{}), splat(255.0f)) - shade.mean) * shade.factor;
+      value = (min_number(max_number(value, F32{}), splat(255.0f)) - shade.mean) * shade.factor;
     }
     write(x, values);
   }
@@ -111,20 +112,11 @@ void shade_f32(const ShadeTask& shared) {
   });
 }
 
-// To nearest even, for all but NaN. Adding a half rounds a subnormal to its last place.
-TWITE_INLINE auto half_bits(F32 x) {
-  const I32 size = I32(abs(x));
-  const I32 normal = min((size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13, splat(0x7c00));
-  const I32 subnormal = I32(abs(x) + 0.5f) - I32(splat(0.5f));
-  const I32 bits = (size < 113 << 23 ? subnormal : normal) | (I32(x) >> 16 & 0x8000);
-  return __builtin_convertvector(bits, Vector<uint16_t, kLanes>);
-}
-
 void shade_f16(const ShadeTask& shared) {
   const ShadeTask task = shared;
   shade(task, [&](ptrdiff_t x, const F32* values) TWITE_INLINE_LAMBDA {
     TWITE_UNROLL for (int q = 0; q < 4; q += 2, x += kBytes / 2) {
-      const auto bits = concatenated(half_bits(values[q]), half_bits(values[q + 1]),
+      const auto bits = concatenated(to_halves(values[q]), to_halves(values[q + 1]),
                                      std::make_index_sequence<kBytes / 2>());
       if (x < task.count)
         store_first(static_cast<uint16_t*>(task.output) + x, bits, task.count - x);

@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/recurrent.h"
 
+#include "backends/cpu/simd/factors.h"
 #include "backends/cpu/simd/math.h"
 
 namespace twite::cpu {
@@ -48,19 +49,23 @@ TWITE_INLINE void advance(const CellStep& step, ptrdiff_t block, ptrdiff_t first
   TWITE_UNROLL for (int g = 0; g < kGates; ++g, weights += kLanes) {
     TWITE_UNROLL for (int r = 0; r < kRows; ++r) sums[r][g] = load<F32>(weights);
   }
-  const auto add = [&](ptrdiff_t k, int part) TWITE_INLINE_LAMBDA {
-    TWITE_UNROLL for (int g = 0; g < kGates; ++g, weights += kLanes) {
-      TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
-        sums[r + part][g] =
-            fma(splat(hidden[r * stride + k]), load<F32>(weights), sums[r + part][g]);
+  const auto add = [&]<int kSteps>(ptrdiff_t k) TWITE_INLINE_LAMBDA {
+    Factors<kSteps> x[kRows];
+    TWITE_UNROLL for (int r = 0; r < kRows; ++r) x[r] = Factors<kSteps>(hidden + r * stride + k);
+    for_each_constant<kSteps>([&]<int kStep>() TWITE_INLINE_LAMBDA {
+      TWITE_UNROLL for (int g = 0; g < kGates; ++g, weights += kLanes) {
+        TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
+          F32& sum = sums[r + kStep % kSplit][g];
+          sum = fma(x[r].template at<kStep>(), load<F32>(weights), sum);
+          if constexpr (kSteps > kSplit) keep_in_order(sum);
+        }
       }
-    }
+    });
   };
+  constexpr int kTogether = kFactorsPerLoad > kSplit ? kFactorsPerLoad : kSplit;
   ptrdiff_t k = 0;
-  for (; k + kSplit <= width; k += kSplit) {
-    TWITE_UNROLL for (int part = 0; part < kSplit; ++part) add(k + part, part);
-  }
-  if (kSplit > 1 && k < width) add(k, 0);
+  for (; k + kTogether <= width; k += kTogether) add.template operator()<kTogether>(k);
+  for (; kTogether > 1 && k < width; ++k) add.template operator()<1>(k);
 
   const ptrdiff_t unit = block * kLanes, count = width - unit;
   TWITE_UNROLL for (int r = 0; r < kRows; ++r) {

@@ -72,7 +72,8 @@ void quantize(const MapParameters& parameters, const void* from, void* to, ptrdi
     TWITE_UNROLL for (int q = 0; q < 4; ++q) {
       if (q * kLanes >= n) break;
       const float* quarter = static_cast<const float*>(from) + i + q * kLanes;
-      x[q] = max(load_first(quarter, n - q * kLanes) / scale, below_all);  // NaN goes lowest.
+      x[q] =
+          max_number(load_first(quarter, n - q * kLanes) / scale, below_all);  // NaN goes lowest.
     }
     store_first(static_cast<uint8_t*>(to) + i, quantizer(x[0], x[1], x[2], x[3]), n);
   });

@@ -52,7 +52,7 @@ TWITE_INLINE F32 log(F32 x) {
 
 TWITE_INLINE F32 softplus(F32 x) {
   const F32 e = exp(-abs(x));
-  return max(F32{}, x) + twice_atanh(e / (e + 2.0f));
+  return at_least(x, F32{}) + twice_atanh(e / (e + 2.0f));
 }
 
 // Replaces each x with 1 + exp(-x), as 1 + 2^n p(r) with x = r - n log(2).
@@ -100,15 +100,9 @@ TWITE_INLINE F32 erf(F32 x) {
   return abs(x) < 0.8f ? x * 1.12837917f * series : copy_sign(1.0f - erfc_of_positive(abs(x)), x);
 }
 
-// To nearest even.
-TWITE_INLINE F32 round(F32 x) {
-  return abs(x) < 0x1p23f ? copy_sign(abs(x) + 0x1p23f - 0x1p23f, x) : x;
-}
-TWITE_INLINE F32 floor(F32 x) { return round(x) > x ? round(x) - 1.0f : round(x); }
-
 // The normal distribution as a ratio of polynomials, within 2e-7.
 TWITE_INLINE F32 gelu(F32 x) {
-  const F32 limit = splat(5.4f), t = min(limit, x), u = t * t;
+  const F32 limit = splat(5.4f), t = at_most(x, limit), u = t * t;
   const F32 ratio = polynomial(u, 0.398942232f, 0.033372283f, 4.65085451e-3f, 1.64322264e-4f,
                                6.36002596e-6f, 2.33867112e-8f) /
                     polynomial(u, 1.0f, 0.250317991f, 0.0283787176f, 1.8589847e-3f, 7.24003767e-5f,
@@ -119,11 +113,24 @@ TWITE_INLINE F32 gelu_tanh(F32 x) {
   return x / (1.0f + exp(x * polynomial(x * x, -1.59576912f, -1.59576912f * 0.044715f)));
 }
 
+#ifdef TWITE_NEON
+TWITE_INLINE F32 round(F32 x) { return vrndnq_f32(x); }
+TWITE_INLINE F32 floor(F32 x) { return vrndmq_f32(x); }
+TWITE_INLINE F32 min_or_nan(F32 a, F32 b) { return vminq_f32(a, b); }
+TWITE_INLINE F32 max_or_nan(F32 a, F32 b) { return vmaxq_f32(a, b); }
+#else
+// To nearest even.
+TWITE_INLINE F32 round(F32 x) {
+  return abs(x) < 0x1p23f ? copy_sign(abs(x) + 0x1p23f - 0x1p23f, x) : x;
+}
+TWITE_INLINE F32 floor(F32 x) { return round(x) > x ? round(x) - 1.0f : round(x); }
+
 // These pass NaN on from either side: a true comparison is all ones, which is a NaN.
 // NOLINTBEGIN(misc-redundant-expression)
 TWITE_INLINE F32 min_or_nan(F32 a, F32 b) { return F32(I32(min(a, b)) | (a != a)); }
 TWITE_INLINE F32 max_or_nan(F32 a, F32 b) { return F32(I32(max(a, b)) | (a != a)); }
 // NOLINTEND(misc-redundant-expression)
+#endif
 
 TWITE_INLINE F32 hard_sigmoid(F32 x, F32 slope, F32 offset) {
   return clamp(fma(x, slope, offset), F32{}, splat(1.0f));

@@ -18,11 +18,21 @@ inline namespace TWITE_ISA_NAMESPACE {
 // Half a register: the weights that a widening multiply takes.
 using I16x4 = Vector<int16_t, kLanes>;
 
+// From pieces that may overlap. Put together in memory, the vector would wait for their stores.
 template <class V>
 TWITE_INLINE V load_bytes(const void* from, size_t bytes) {
-  V v{};
-  copy_short(&v, from, bytes);
-  return v;
+  const auto* at = static_cast<const uint8_t*>(from);
+  const auto placed = [at]<class T>(T, size_t i) { return uint64_t{load<T>(at + i)} << 8 * i; };
+  uint64_t low = 0, high = 0;
+  if (bytes > 8) {
+    low = load<uint64_t>(at);
+    high = load<uint64_t>(at + bytes - 8) >> 8 * (kBytes - bytes);
+  } else if (bytes >= 4) {
+    low = placed(uint32_t{}, 0) | placed(uint32_t{}, bytes - 4);
+  } else if (bytes > 0) {
+    low = placed(uint8_t{}, 0) | placed(uint8_t{}, bytes / 2) | placed(uint8_t{}, bytes - 1);
+  }
+  return V(Vector<uint64_t>{low, high});
 }
 template <class V>
 TWITE_INLINE void store_bytes(void* to, V v, size_t bytes) {
@@ -31,8 +41,11 @@ TWITE_INLINE void store_bytes(void* to, V v, size_t bytes) {
 
 template <int kQuarters>
 TWITE_INLINE U8 load_for_zips(const void* from) {
-  if constexpr (kQuarters == 1) return U8(U32{load<uint32_t>(from)});
-  return vcombine_u8(load<uint8x8_t>(from), uint8x8_t{});
+  if constexpr (kQuarters == 2) return vcombine_u8(load<uint8x8_t>(from), uint8x8_t{});
+  // The load clears the other lanes, but GCC 12 would clear a register and insert into it.
+  U8 v;
+  asm("ldr %s0, %1" : "=w"(v) : "m"(*static_cast<const Unaligned<float>*>(from)));
+  return v;
 }
 TWITE_INLINE I16 load_as_i16(const int8_t* from) { return vmovl_s8(load<int8x8_t>(from)); }
 TWITE_INLINE I16 load_as_i16(const uint8_t* from) { return I16(vmovl_u8(load<uint8x8_t>(from))); }
@@ -50,6 +63,8 @@ TWITE_INLINE F32 fma(Lane<kIndex> a, F32 b, F32 c) {
 }
 TWITE_INLINE F32 at_least(F32 v, F32 low) { return vmaxq_f32(v, low); }
 TWITE_INLINE F32 at_most(F32 v, F32 high) { return vminq_f32(v, high); }
+TWITE_INLINE F32 min_number(F32 v, F32 number) { return vminnmq_f32(v, number); }
+TWITE_INLINE F32 max_number(F32 v, F32 number) { return vmaxnmq_f32(v, number); }
 TWITE_INLINE F32 sqrt(F32 v) { return vsqrtq_f32(v); }
 TWITE_INLINE I32 round_to_int(F32 v) { return vcvtnq_s32_f32(v); }
 

@@ -32,7 +32,7 @@ class BasicQuantizer {
 
  private:
   TWITE_INLINE static I32 rounded(F32 x) {
-    return round_to_int(kBounded ? x : min(x, splat(256.0f)));
+    return round_to_int(kBounded ? x : min_number(x, splat(256.0f)));
   }
 
   I16 offset_;

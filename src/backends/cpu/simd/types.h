@@ -61,6 +61,21 @@ TWITE_INLINE void for_each_constant(Body body) {
 }
 
 // Loads and stores need no alignment. V may be a scalar too.
+#ifdef TWITE_NEON
+// GCC copies 16 bytes as one integer, which may then go through general registers or the stack.
+template <class V>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  V value;
+};
+template <class V>
+TWITE_INLINE V load(const void* from) {
+  return static_cast<const Unaligned<V>*>(from)->value;
+}
+template <class V>
+TWITE_INLINE void store(void* to, V v) {
+  static_cast<Unaligned<V>*>(to)->value = v;
+}
+#else
 template <class V>
 TWITE_INLINE V load(const void* from) {
   V v;
@@ -71,6 +86,7 @@ template <class V>
 TWITE_INLINE void store(void* to, V v) {
   __builtin_memcpy(to, &v, sizeof v);
 }
+#endif
 
 template <class T>
 TWITE_INLINE Vector<T> splat(T x) {
@@ -95,6 +111,16 @@ TWITE_INLINE V at_least(V v, V low) {
 template <class V>
 TWITE_INLINE V at_most(V v, V high) {
   return min(high, v);
+}
+
+// The same, but a quiet NaN gives way to the number.
+template <class V>
+TWITE_INLINE V min_number(V v, V number) {
+  return min(v, number);
+}
+template <class V>
+TWITE_INLINE V max_number(V v, V number) {
+  return max(v, number);
 }
 
 // Stops the compiler from regrouping a tile's sums, which would hold every product at once.

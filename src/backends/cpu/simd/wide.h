@@ -22,11 +22,18 @@ TWITE_INLINE U64 multiply_lows(U64 a, U64 b) { return U64(TWITE_MM(mul_epu32)(Bi
 TWITE_INLINE F32 product_error(F32 a, F32 b) { return fma(a, b, -(a * b)); }
 TWITE_INLINE F32 from_halves(Halves v) { return TWITE_MM(cvtph_ps)(HalfBits(v)); }
 TWITE_INLINE Halves to_halves(F32 v) { return Halves(TWITE_MM(cvtps_ph)(v, 0)); }
-template <class V>
-TWITE_INLINE void stream(void* to, V v) {
-  TWITE_MM(stream_ps)(static_cast<float*>(to), F32(v));
+#elif defined(TWITE_NEON)
+TWITE_INLINE U32 magnitude(I32 v) { return U32(vabsq_s32(v)); }
+TWITE_INLINE U16 multiply_high(U16 a, U16 b) {
+  return vuzp2q_u16(U16(vmull_u16(vget_low_u16(a), vget_low_u16(b))), U16(vmull_high_u16(a, b)));
 }
-TWITE_INLINE void finish_streams() { _mm_sfence(); }
+TWITE_INLINE I16 multiply_high(I16 a, I16 b) {
+  return vuzp2q_s16(I16(vmull_s16(vget_low_s16(a), vget_low_s16(b))), I16(vmull_high_s16(a, b)));
+}
+TWITE_INLINE U64 multiply_lows(U64 a, U64 b) { return vmull_u32(vmovn_u64(a), vmovn_u64(b)); }
+TWITE_INLINE F32 product_error(F32 a, F32 b) { return fma(a, b, -(a * b)); }
+TWITE_INLINE F32 from_halves(Halves v) { return vcvt_f32_f16(vreinterpret_f16_u16(v)); }
+TWITE_INLINE Halves to_halves(F32 v) { return vreinterpret_u16_f16(vcvt_f16_f32(v)); }
 #else
 TWITE_INLINE U32 magnitude(I32 v) { return v < 0 ? -U32(v) : U32(v); }
 
@@ -64,9 +71,17 @@ TWITE_INLINE Halves to_halves(F32 v) {
   const I32 number = size > 0x7f800000 ? splat(0x7e00) : size < 0x38800000 ? subnormal : normal;
   return __builtin_convertvector((I32(v) >> 16 & 0x8000) | number, Halves);
 }
+#endif
 
 // A store at a multiple of kBytes that need not read its line first. Other threads are sure to see
 // it only after finish_streams.
+#ifdef __AVX2__
+template <class V>
+TWITE_INLINE void stream(void* to, V v) {
+  TWITE_MM(stream_ps)(static_cast<float*>(to), F32(v));
+}
+TWITE_INLINE void finish_streams() { _mm_sfence(); }
+#else
 template <class V>
 TWITE_INLINE void stream(void* to, V v) {
   store(to, v);
