@@ -70,10 +70,14 @@ class alignas(kAlignment) Share {
 
 class ThreadPool::Workers {
  public:
-  explicit Workers(int size) : shares_(static_cast<size_t>(size)) {
+  // The threads may run on any of `processors` or, if there are none, wherever the caller may.
+  Workers(int size, const std::vector<int>& processors) : shares_(static_cast<size_t>(size)) {
     try {
       for (int thread = 1; thread < size; ++thread) {
-        threads_.emplace_back([this, thread] { serve(thread); });
+        threads_.emplace_back([this, thread, processors] {
+          if (!processors.empty()) stay_on(processors);
+          serve(thread);
+        });
       }
     } catch (const std::system_error& error) {
       stop();
@@ -166,8 +170,13 @@ class ThreadPool::Workers {
 };
 
 ThreadPool::ThreadPool(int threads) : size_(threads) {
-  if (threads > 1) threads = std::min(threads, static_cast<int>(allowed_processors().size()));
-  if (threads > 1) workers_ = std::make_unique<Workers>(threads);
+  if (threads <= 1) return;
+  const std::vector<int> allowed = allowed_processors();
+  threads = std::min(threads, static_cast<int>(allowed.size()));
+  if (threads == 1) return;
+  std::vector<int> best = processors_for(threads, allowed);
+  if (best == allowed) best.clear();  // A mask of their own would not follow a cpuset that grows.
+  workers_ = std::make_unique<Workers>(threads, best);
 }
 
 ThreadPool::~ThreadPool() {

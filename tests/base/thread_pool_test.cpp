@@ -47,6 +47,20 @@ TEST(ThreadPool, WakesSleepingWorkers) {
   }
 }
 
+TEST(ThreadPool, OthersFinishTheShareOfAThreadThatIsStuck) {
+  if (allowed_processors().size() < 2) GTEST_SKIP() << "there is only one processor";
+  constexpr int kTasks = 16;
+  ThreadPool pool(2);
+  for (const int stuck : {0, 1}) {
+    std::atomic<int> by_stuck = 0, by_other = 0;
+    pool.parallel_for(kTasks, [&](int64_t /*task*/, int thread) {
+      ++(thread == stuck ? by_stuck : by_other);
+      while (thread == stuck ? by_other < kTasks - 1 : by_stuck == 0) std::this_thread::yield();
+    });
+    EXPECT_EQ(by_stuck, 1);
+  }
+}
+
 TEST(ThreadPool, UsesNoMoreThreadsThanProcessors) {
   const auto processors = static_cast<int>(allowed_processors().size());
   ThreadPool pool(processors + 4);
