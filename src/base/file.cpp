@@ -14,6 +14,7 @@
 
 #include "base/buffer.h"
 #include "base/mapping.h"
+#include "base/sizes.h"
 #include "twite/error.h"
 
 namespace twite {
@@ -62,8 +63,7 @@ SharedBytes map_file(const std::string& path) {
   if (fstat(descriptor, &status) != 0) fail_from_errno("read");
   require(!S_ISDIR(status.st_mode), "it is a folder, not a file");
   require(S_ISREG(status.st_mode), "it is not a regular file");
-  const auto size = static_cast<size_t>(status.st_size);
-  require(static_cast<off_t>(size) == status.st_size, "the file is too large for this machine");
+  const size_t size = checked_size(status.st_size);
   if (size == 0) return {};
 
   void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);

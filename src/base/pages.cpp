@@ -19,7 +19,7 @@ size_t distance_to_boundary(const std::byte* data, size_t page) {
 }  // namespace
 
 std::span<std::byte> map_pages(size_t size) {
-  require(size < SIZE_MAX - 2 * kHugePage, "out of memory: {} bytes are needed", size);
+  require(size < PTRDIFF_MAX - 2 * kHugePage, "out of memory: {} bytes are needed", size);
   const size_t length =
       round_up(size, size % kHugePage >= kHugePage / 2 ? kHugePage : getpagesize());
   void* data =

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/pages.h"
+#include "base/sizes.h"
 
 namespace twite {
 namespace {
@@ -14,7 +15,7 @@ constexpr size_t kHeapBytes = kHugePage / 2;  // A small model would leave a hug
 }  // namespace
 
 std::shared_ptr<std::byte> Slab::take(size_t size) {
-  taken_ += size;
+  taken_ += checked_size(size);
   if (taken_ <= kHeapBytes || size == 0) {
     const auto buffer = std::make_shared<Buffer>(size);
     return {buffer, buffer->data()};

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "twite/error.h"
+#include "base/sizes.h"
 
 namespace twite {
 namespace {
@@ -45,10 +45,8 @@ class Placement {
       end = std::max(end, rival->offset + padded_size(*rival));
     }
     if (tightest == kNoGap) block.offset = end;
-    require(uint64_t{block.offset} + padded_size(block) <= kNoGap / 2,
-            "the model needs more memory than this machine can address");
 
-    bytes_ = std::max(bytes_, block.offset + padded_size(block));
+    bytes_ = std::max(bytes_, checked_size(uint64_t{block.offset} + padded_size(block)));
     starting_[block.first_step].push_back(&block);
     for (size_t low = leaf(block.first_step), high = leaf(block.last_step + 1); low < high;
          low /= 2, high /= 2) {
@@ -83,15 +81,16 @@ constexpr Urgency kUrgencies[] = {
 }  // namespace
 
 size_t peak_live_bytes(std::span<const Block> blocks) {
-  std::vector<size_t> changes;  // By step. Sums wrap around, so a fall is a large rise.
+  std::vector<uint64_t> changes;  // By step. Sums wrap around, so a fall is a large rise.
   for (const Block& block : blocks) {
     changes.resize(std::max(changes.size(), static_cast<size_t>(block.last_step) + 2));
-    changes[block.first_step] += padded_size(block);
-    changes[block.last_step + 1] -= padded_size(block);
+    const size_t size = round_up(checked_size(block.size), kAlignment);
+    changes[block.first_step] += size;
+    changes[block.last_step + 1] -= size;
   }
-  size_t live = 0, peak = 0;
-  for (const size_t change : changes) peak = std::max(peak, live += change);
-  return peak;
+  uint64_t live = 0, peak = 0;
+  for (const uint64_t change : changes) peak = std::max(peak, live += change);
+  return checked_size(peak);
 }
 
 ArenaSize place_blocks(std::span<Block> blocks) {

@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/parallel.h"
+#include "base/sizes.h"
 
 namespace twite::cpu {
 namespace {
@@ -28,7 +29,7 @@ class Heads {
     }
   }
 
-  size_t scratch_bytes() const {  // Of each thread.
+  int64_t scratch_bytes() const {  // Of each thread.
     const int64_t floats =
         (shape_[3] + positions_) * kernels_->block + positions_ * (padded_ + shape_[3]);
     return round_up(floats * sizeof(float), kAlignment);
@@ -101,7 +102,7 @@ bool accepts(const Node& node) {
 Step configure(const Node& node, Lowering& lowering, Isa isa) {
   const Heads heads(node, isa);
   return {"attention f32", {&node}, node.operands(),
-          node.results(),  heads,   heads.scratch_bytes() * lowering.threads};
+          node.results(),  heads,   checked_size(heads.scratch_bytes(), lowering.threads)};
 }
 
 }  // namespace

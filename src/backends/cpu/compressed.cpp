@@ -7,6 +7,7 @@
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/parallel.h"
+#include "base/sizes.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/convert.h"
 #include "twite/ops/gather.h"
@@ -133,7 +134,7 @@ WeightCache::Data pack(const Node& node, const Encoding& encoding, const Panels&
                          ->digest()
                          .with(bias ? bias->digest() : Digest{})
                          .with(formatted("compressed {} {}", panels.width, channels_first));
-  return cache.get(key, panels.count() * panels.bytes(), [&](std::byte* packed) {
+  return cache.get(key, checked_size(panels.bytes(), panels.count()), [&](std::byte* packed) {
     std::fill_n(packed, panels.count() * panels.bytes(), std::byte{});
     const Tensor biases = bias ? bias->load() : Tensor::zeros({DType::kF32, {panels.channels}});
     for (int64_t c = 0; c < panels.channels; c += panels.width) {
@@ -167,7 +168,8 @@ Step configure(const Node& node, Lowering& lowering, Isa isa) {
                       encoding.blocks, node.operand(0).dim(-1) / encoding.blocks, encoding.bits};
   const int64_t rows = node.result().type().elements() / panels.channels;
   Step step{formatted("gemv_w{}", encoding.bits), {&node}, {node.operand(0)}, node.results()};
-  step.scratch_bytes = rows * panels.blocks * (panels.even_block() + 1) * sizeof(float);
+  step.scratch_bytes =
+      checked_size(rows * panels.blocks * (panels.even_block() + 1) * sizeof(float));
   step.run = [=, epilogue = Epilogue(step, lowering, isa), range = float_range(op.clamp),
               packed = pack(node, encoding, panels, lowering.weights),
               multiply = encoding.bits == 8 ? table.bytes : table.nibbles](const KernelArgs& args) {

@@ -8,6 +8,7 @@
 #include "backends/cpu/operators.h"
 #include "backends/cpu/parallel.h"
 #include "base/portable_math.h"
+#include "base/sizes.h"
 
 namespace twite::cpu {
 namespace {
@@ -33,7 +34,7 @@ Step configure(const Node& node, Lowering& lowering, Isa isa) {
 
   Step step{"fourier f32", {&node}, node.operands(), node.results()};
   step.in_place = {0};
-  step.scratch_bytes = 2 * bytes * lowering.threads;
+  step.scratch_bytes = checked_size(2 * bytes, lowering.threads);
   step.run = [=, roots = std::move(roots), transform = table.transform,
               copy = kernels<CopyKernels>(isa).by_size[2]](const KernelArgs& args) {
     const auto body = [&](int64_t first, int64_t last, int thread) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/sizes.h"
 
 namespace twite::cpu {
 
@@ -20,8 +21,8 @@ Narrower::Narrower(const NarrowGemmKernels& kernels, const Packing& packing, int
   prototype_.centre = static_cast<uint8_t>(zero_point - prototype_.base);
   // A listed word costs about four plain ones, so with a longer list a second product is faster.
   prototype_.capacity = std::min<int64_t>(pixels * words / 4, 8192) + kernels.lanes;
-  const auto reserve = [this](size_t bytes) {
-    return std::exchange(end_, end_ + round_up(bytes, kAlignment));
+  const auto reserve = [this](int64_t bytes) {
+    return std::exchange(end_, checked_size(end_ + round_up(bytes, kAlignment)));
   };
   reserve(input_bytes + kAlignment);
   cut_ = reserve(input_bytes + kAlignment);

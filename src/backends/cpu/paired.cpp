@@ -6,6 +6,7 @@
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sparse_input.h"
 #include "base/buffer.h"
+#include "base/sizes.h"
 #include "twite/ops/conv.h"
 #include "twite/ops/matmul.h"
 
@@ -95,31 +96,33 @@ class PairedProduct {
     const int64_t down = depth_first ? 4 * channels_ : 4, across = depth_first ? 4 : 4 * depth_;
     const Digest key =
         weights.digest().with(bias ? bias->digest() : Digest{}).with(name()).with(down);
-    packed_ = cache.get(key, panel_offset(chunks_, 0) * sizeof(float), [&](std::byte* bytes) {
-      const Tensor data = weights.load();
-      const Tensor biases = bias ? bias->load() : Tensor::zeros({DType::kF32, {channels_}});
-      auto* const packed = reinterpret_cast<float*>(bytes);
-      std::fill_n(packed, panel_offset(0, 0), 0.0F);
-      for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
-        const int64_t depth = std::min(chunk_, depth_ - chunk * chunk_);
-        for (int64_t panel = 0; panel < panels_; ++panel) {
-          const int64_t first = panel * width_, count = std::min(width_, channels_ - first);
-          float* const to = packed + panel_offset(chunk, panel);
-          std::fill_n(
-              to, (kPairedHeader + (count < width_ || depth < chunk_ ? chunk_ : 0)) * width_, 0.0F);
-          std::copy_n(&biases.as<float>()[first], count, to + kPairedBias * width_);
-          kernels<CopyKernels>(isa).by_size[2](
-              {reinterpret_cast<std::byte*>(to + kPairedHeader * width_),
-               &data.bytes()[chunk * chunk_ * down + first * across],
-               nullptr,
-               {},
-               {depth, 4 * width_, down},
-               {count, 4, across}});
-        }
-        kernels_->balance(packed + panel_offset(chunk, 0), panels_, chunk_,
-                          packed + chunk * chunk_);
-      }
-    });
+    packed_ = cache.get(
+        key, checked_size(panel_offset(chunks_, 0) * sizeof(float)), [&](std::byte* bytes) {
+          const Tensor data = weights.load();
+          const Tensor biases = bias ? bias->load() : Tensor::zeros({DType::kF32, {channels_}});
+          auto* const packed = reinterpret_cast<float*>(bytes);
+          std::fill_n(packed, panel_offset(0, 0), 0.0F);
+          for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
+            const int64_t depth = std::min(chunk_, depth_ - chunk * chunk_);
+            for (int64_t panel = 0; panel < panels_; ++panel) {
+              const int64_t first = panel * width_, count = std::min(width_, channels_ - first);
+              float* const to = packed + panel_offset(chunk, panel);
+              std::fill_n(
+                  to, (kPairedHeader + (count < width_ || depth < chunk_ ? chunk_ : 0)) * width_,
+                  0.0F);
+              std::copy_n(&biases.as<float>()[first], count, to + kPairedBias * width_);
+              kernels<CopyKernels>(isa).by_size[2](
+                  {reinterpret_cast<std::byte*>(to + kPairedHeader * width_),
+                   &data.bytes()[chunk * chunk_ * down + first * across],
+                   nullptr,
+                   {},
+                   {depth, 4 * width_, down},
+                   {count, 4, across}});
+            }
+            kernels_->balance(packed + panel_offset(chunk, 0), panels_, chunk_,
+                              packed + chunk * chunk_);
+          }
+        });
   }
 
   void run(const KernelArgs& args, int64_t row, int64_t slice, std::byte* scratch) const {
@@ -161,7 +164,7 @@ Step configure(const Node& node, Lowering& lowering, Isa isa) {
   Step step{.nodes = {&node}, .inputs = {node.operand(0)}, .outputs = node.results()};
   PairedProduct product(node, lowering, isa, Epilogue(step, lowering, isa));
   step.kernel = product.name();
-  step.scratch_bytes = product.scratch_bytes() * lowering.threads;
+  step.scratch_bytes = checked_size(product.scratch_bytes(), lowering.threads);
   step.run = std::move(product);
   return step;
 }

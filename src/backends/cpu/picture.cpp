@@ -5,6 +5,7 @@
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/parallel.h"
+#include "base/sizes.h"
 #include "ops/picture_plan.h"
 #include "ops/strided.h"
 
@@ -80,7 +81,7 @@ class Painter {
   }
 
   // Four channels each of blended and of split columns, then of sums and of results.
-  size_t thread_scratch() const {
+  int64_t thread_scratch() const {
     return 8 * (source_stride_ * sizeof(int16_t) + result_stride_ * sizeof(int32_t));
   }
 
@@ -155,7 +156,7 @@ Step configure(const Node& node, Lowering& lowering, Isa isa) {
   Painter painter(node, isa);
   Step step{"picture rows", {&node}, {}, node.results()};
   for (const Value plane : node.operands()) step.inputs.push_back(memory_of(plane).memory);
-  step.scratch_bytes = painter.thread_scratch() * lowering.threads;
+  step.scratch_bytes = checked_size(painter.thread_scratch(), lowering.threads);
   step.run = std::move(painter);
   return step;
 }

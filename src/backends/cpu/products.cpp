@@ -6,6 +6,7 @@
 #include "backends/cpu/strided.h"
 #include "backends/cpu/sum_range.h"
 #include "base/buffer.h"
+#include "base/sizes.h"
 #include "twite/ops/conv.h"
 #include "twite/ops/matmul.h"
 
@@ -105,7 +106,7 @@ WeightCache::Data pack_constants(const Node& node, const Part& part, const Convo
                               .with(part.shape.groups)
                               .with(part.depth_first)
                               .with(std::as_bytes(std::span(part.taps)));
-  const size_t bytes = part.sets * part.shape.groups * convolution.packing().bytes();
+  const size_t bytes = checked_size(convolution.packing().bytes(), part.sets * part.shape.groups);
   return cache.get(convolution.packing().digest(contents), bytes, [&](std::byte* packed) {
     const Tensor data = part.taps.empty() ? weights.load() : select_taps(weights.load(), part.taps);
     const Tensor biases = load_bias(bias);
@@ -183,7 +184,8 @@ Step make_step(const Node& node, std::vector<Part> parts, const Clamp& clamp, Lo
 
   if (!constant) {
     const Part& part = parts.front();
-    const size_t bytes = part.sets * part.shape.groups * packed.front().first.packing().bytes();
+    const size_t bytes =
+        checked_size(packed.front().first.packing().bytes(), part.sets * part.shape.groups);
     step.run = [convolution = std::move(packed.front().first), epilogue = std::move(epilogue),
                 offset = step.scratch_bytes, part, size = size_of(elements.weights.dtype()),
                 has_bias = static_cast<bool>(node.operand(2)),

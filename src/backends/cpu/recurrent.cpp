@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/recurrent.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/parallel.h"
+#include "base/sizes.h"
 
 namespace twite::cpu {
 namespace {
@@ -61,7 +62,7 @@ WeightCache::Data pack_constants(const Node& node, const Cells& cells, WeightCac
   if (!weights || (has_bias && !bias)) return nullptr;
   const Digest key =
       weights->digest().with(bias ? bias->digest() : Digest{}).with("cells").with(cells.lanes);
-  return cache.get(key, cells.packed_size() * sizeof(float), [&](std::byte* to) {
+  return cache.get(key, checked_size(cells.packed_size() * sizeof(float)), [&](std::byte* to) {
     cells.pack(weights->load().as<float>().data(), bias ? bias->load().as<float>().data() : nullptr,
                reinterpret_cast<float*>(to));
   });
@@ -79,7 +80,7 @@ Step configure(const Node& node, Lowering& lowering, Isa isa) {
             node.results()};
   if (!packed) step.inputs.push_back(node.operand(1));
   step.scratch_bytes =
-      (3 * cells.state_size() + (packed ? 0 : cells.packed_size())) * sizeof(float);
+      checked_size((3 * cells.state_size() + (packed ? 0 : cells.packed_size())) * sizeof(float));
   step.run = [cells, packed = std::move(packed), has_cell = lstm != nullptr,
               kernel = lstm ? table.lstm : table.gru,
               reverse = lstm ? lstm->reverse : node.as<ops::Gru>()->reverse,

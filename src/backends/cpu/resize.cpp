@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/resize.h"
 #include "backends/cpu/parallel.h"
+#include "base/sizes.h"
 #include "twite/ops/gather.h"
 
 namespace twite::cpu {
@@ -104,7 +105,7 @@ class Resampler {
     floats_offset_ = round_up(ring_offset_ + slots_ * output_row() * sizeof(float), kAlignment);
     thread_scratch_ =
         round_up(floats_offset_ + (size_ == 1 ? input_row() * sizeof(float) : 0), kAlignment);
-    scratch_bytes_ = thread_scratch_ * threads;
+    scratch_bytes_ = checked_size(thread_scratch_, threads);
   }
 
   // Takes over the float steps that follow, if rows are made of whole pixels.
@@ -207,7 +208,8 @@ class Resampler {
   int64_t channels_ = 1;
   bool blends_ = false;
   std::vector<int32_t> slot_indices_;
-  size_t ring_offset_ = 0, floats_offset_ = 0, thread_scratch_ = 0, scratch_bytes_ = 0;
+  int64_t ring_offset_ = 0, floats_offset_ = 0, thread_scratch_ = 0;
+  size_t scratch_bytes_ = 0;
 };
 
 bool accepts(const Node& node) {

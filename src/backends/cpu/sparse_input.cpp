@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/buffer.h"
+#include "base/sizes.h"
 #include "twite/ops.h"
 
 namespace twite::cpu {
@@ -29,12 +30,14 @@ SparseInput::SparseInput(const Packing& packing, int64_t runs, int64_t max_pixel
   kernels_ = &table;
   if (panels >= table.min_panels) {
     const int64_t stretches = runs * ceil_div(depth, table.stretch);
-    rows_ = round_up(stretches * (max_pixels * table.stretch + kGatherSlack) * 4, kAlignment);
+    rows_ = checked_size(
+        round_up(stretches * (max_pixels * table.stretch + kGatherSlack) * 4, kAlignment));
     ends_ = 2 * rows_;
-    sums_ = ends_ + round_up(stretches * max_pixels * 4, kAlignment);
-    scratch_bytes_ = sums_ + max_pixels * table.max_panels * table.width * 4;
+    sums_ = checked_size(ends_ + round_up(stretches * max_pixels * 4, kAlignment));
+    scratch_bytes_ = checked_size(sums_ + max_pixels * table.max_panels * table.width * 4);
   } else if (suits_tiles(panels, runs, depth, max_pixels)) {  // Its list takes less room.
-    scratch_bytes_ = (1 + ceil_div(max_pixels, table.tile_rows) * (1 + depth) + kGatherSlack) * 4;
+    scratch_bytes_ =
+        checked_size((1 + ceil_div(max_pixels, table.tile_rows) * (1 + depth) + kGatherSlack) * 4);
   } else {
     kernels_ = nullptr;
   }

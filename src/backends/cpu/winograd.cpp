@@ -8,6 +8,7 @@
 #include "backends/cpu/operators.h"
 #include "backends/cpu/packing.h"
 #include "base/buffer.h"
+#include "base/sizes.h"
 #include "twite/ops/conv.h"
 
 namespace twite::cpu {
@@ -89,7 +90,7 @@ class Winograd {
   std::string name() const {
     return formatted("winograd_{}x{}", transforms_.tile, transforms_.tile);
   }
-  size_t thread_scratch() const {
+  int64_t thread_scratch() const {
     return positions() * (input_.position_stride + sums_.position_stride) * 4;
   }
 
@@ -119,11 +120,12 @@ class Winograd {
     const Digest key =
         plain.digest(weights.digest().with(bias ? bias->digest() : Digest{})).with(name());
     packed_ = cache.get(
-        key, round_up(outputs_, lanes_) * floats_per_channel() * 4, [&](std::byte* packed) {
+        key, checked_size(round_up(outputs_, lanes_) * floats_per_channel() * 4),
+        [&](std::byte* packed) {
           const Tensor data = weights.load(), biases = bias ? bias->load() : Tensor();
           const WeightMatrix matrix{data.bytes().data(), 9 * inputs_, 1,
                                     static_cast<const std::byte*>(biases.data), 0};
-          const Buffer buffer((1 + 9 * inputs_) * kMaxVectors * lanes_ * 4);
+          const Buffer buffer(checked_size((1 + 9 * inputs_) * kMaxVectors * lanes_ * 4));
           const auto* const rows = reinterpret_cast<const float*>(buffer.data());
           for (Packing::Panel panel : panels_) {
             panel.offset = 0;
@@ -202,7 +204,7 @@ Step configure(const Node& node, Lowering& lowering, Isa isa) {
   Step step{.nodes = {&node}, .inputs = {node.operand(0)}, .outputs = node.results()};
   Winograd winograd(node, lowering, isa, Epilogue(step, lowering, isa));
   step.kernel = winograd.name();
-  step.scratch_bytes = lowering.threads * winograd.thread_scratch();
+  step.scratch_bytes = checked_size(winograd.thread_scratch(), lowering.threads);
   step.run = std::move(winograd);
   return step;
 }

@@ -8,6 +8,7 @@
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/packing.h"
 #include "base/buffer.h"
+#include "base/sizes.h"
 #include "twite/ops/conv.h"
 
 namespace twite::cpu {
@@ -56,7 +57,7 @@ class ByteWinograd {
     weights_stride_ = spaced((kIntegerHeaderRows + inputs_ / 2) * row);
     sums_stride_ = spaced(band_ * across * row);
     step.kernel = "winograd_i16_2x2";
-    step.scratch_bytes = lowering.threads * thread_scratch();
+    step.scratch_bytes = checked_size(thread_scratch(), lowering.threads);
   }
 
   void operator()(const KernelArgs& args) const {
@@ -71,7 +72,7 @@ class ByteWinograd {
   }
 
  private:
-  size_t thread_scratch() const {
+  int64_t thread_scratch() const {
     return kPositions * (input_stride_ + weights_stride_ + sums_stride_);
   }
 
