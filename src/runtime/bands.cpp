@@ -4,8 +4,10 @@
 #include <array>
 #include <cstring>
 #include <unordered_map>
+#include <utility>
 
 #include "base/buffer.h"
+#include "base/sizes.h"
 
 namespace twite {
 namespace {
@@ -15,6 +17,7 @@ constexpr int64_t kMaxWorkingBytes = 400 << 10;  // What a second-level cache ca
 constexpr int64_t kBandBytes = 64 << 10;         // What a band grows to.
 constexpr int64_t kMinBandPixels = 48;           // Fewer do not repay a pass over the weights.
 constexpr double kMaxRepeatedWork = 0.04;        // On the rows that two threads both need.
+constexpr int64_t kPieces = 4;                   // Of a stretch, for other threads to take over.
 constexpr size_t kMaxSteps = 8, kMaxInputs = 8;
 
 using Steps = std::vector<AssignedStep*>;
@@ -75,27 +78,30 @@ int64_t band_rows(const Steps& steps, int threads) {
 }
 
 // Each thread takes one stretch of the output's rows, and keeps the latest rows of each tensor on
-// the way in its scratch.
+// the way in its scratch. One that finishes early takes the last pieces of another's stretch, and
+// only then are more rows computed twice.
 class Chain {
  public:
   Chain(const Steps& steps, int threads) : band_(band_rows(steps, threads)), threads_(threads) {
-    for (const Step* step : steps) {
-      thread_bytes_ = std::max(thread_bytes_, round_up(step->rows->scratch_bytes, kAlignment));
-    }
+    int64_t bytes = 0;
+    for (const Step* step : steps) bytes = std::max<int64_t>(bytes, step->rows->scratch_bytes);
+    bytes = round_up(bytes, kAlignment);
     for_each_reach(steps, band_, [&](const Step& step, int64_t rows) {
-      links_.insert(links_.begin(),
-                    {*step.rows, step.inputs.size() - 1, row_bytes(step), rows, thread_bytes_});
-      if (&step != steps.back()) thread_bytes_ += round_up(rows * row_bytes(step), kAlignment);
+      links_.insert(links_.begin(), {*step.rows, step.inputs.size() - 1, row_bytes(step), rows,
+                                     checked_size(bytes)});
+      if (&step != steps.back()) bytes += round_up(rows * row_bytes(step), kAlignment);
     });
+    progress_offset_ = checked_size(bytes);
+    thread_bytes_ = progress_offset_ + round_up(sizeof(Progress), kAlignment);
   }
 
-  size_t scratch_bytes() const { return thread_bytes_ * threads_; }
+  size_t scratch_bytes() const { return checked_size(thread_bytes_, threads_); }
 
   void operator()(const KernelArgs& args) const {
-    const int64_t rows = links_.back().kernel.height.output;
-    args.pool.parallel_for(threads_, [&](int64_t task, int thread) {
-      run_rows(args, args.scratch + thread * thread_bytes_, task * rows / threads_,
-               (task + 1) * rows / threads_);
+    const auto scratch = [&](int thread) { return args.scratch + thread * thread_bytes_; };
+    for (int thread = 0; thread < threads_; ++thread) progress(scratch(thread)).row = -1;
+    args.pool.parallel_for(threads_ * kPieces, [&](int64_t piece, int thread) {
+      run_rows(args, scratch(thread), start_of(piece), start_of(piece + 1));
     });
   }
 
@@ -110,6 +116,22 @@ class Chain {
 
   using Rows = std::array<int64_t, kMaxSteps>;  // One of each link's output.
 
+  struct Progress {
+    int64_t row;      // Of the output, where the thread can go on from what it holds.
+    Rows done, tops;  // Where the rows that it holds end and begin.
+  };
+
+  Progress& progress(std::byte* scratch) const {
+    return *reinterpret_cast<Progress*>(scratch + progress_offset_);
+  }
+
+  // Stretches are of equal length, and are cut between bands.
+  int64_t start_of(int64_t piece) const {
+    const int64_t rows = links_.back().kernel.height.output, stretch = piece / kPieces;
+    const int64_t first = stretch * rows / threads_, last = (stretch + 1) * rows / threads_;
+    return first + piece % kPieces * ceil_div(last - first, band_) / kPieces * band_;
+  }
+
   // The first row that the output's `row` depends on or, with `end`, where those before it stop.
   Rows trace(int64_t row, bool end) const {
     Rows rows{};
@@ -122,7 +144,8 @@ class Chain {
   }
 
   void run_rows(const KernelArgs& args, std::byte* scratch, int64_t first, int64_t last) const {
-    Rows done = trace(first, false), tops = done;
+    auto& [row, done, tops] = progress(scratch);
+    if (std::exchange(row, last) != first) done = tops = trace(first, false);
     while (first < last) {
       first = std::min(first + band_, last);
       const Rows needed = trace(first, true);
@@ -165,7 +188,7 @@ class Chain {
   std::vector<Link> links_;
   int64_t band_;
   int threads_;
-  size_t thread_bytes_ = 0;
+  size_t progress_offset_ = 0, thread_bytes_ = 0;
 };
 
 AssignedStep joined(const Steps& steps, int threads) {
