@@ -11,29 +11,64 @@
 namespace twite::opencl {
 namespace {
 
-Driver open_driver() {
-  std::vector<const char*> paths = {"libOpenCL.so.1", "libOpenCL.so"};
-  if (const char* path = std::getenv("TWITE_OPENCL_LIBRARY"); path != nullptr && *path != '\0') {
-    paths = {path};
-  } else if (dlsym(RTLD_DEFAULT, "clCreateContext") != nullptr) {
-    paths = {nullptr};  // The program's own, whether it is linked or preloaded, as by Oclgrind.
-  }
-  Driver result;
-  void* library = nullptr;  // Never closed: drivers leave threads running in their code.
-  for (const char* path : paths) {
-    library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (library != nullptr) break;
-    if (result.problem.empty()) result.problem = dlerror();
-  }
-  if (library == nullptr) return result;
-  result.problem.clear();
+#ifdef __ANDROID__
+constexpr bool kIsAndroid = true;
+#else
+constexpr bool kIsAndroid = false;
+#endif
 
-#define TWITE_RESOLVE(call)                                                     \
-  result.call = reinterpret_cast<decltype(result.call)>(dlsym(library, #call)); \
+// Android has no standard loader. An app may open only the names that its vendor made public, and
+// a program in a shell may need the folder too.
+std::vector<std::string> usual_paths() {
+  if (!kIsAndroid) return {"libOpenCL.so.1", "libOpenCL.so"};
+  const std::string lib = sizeof(void*) == 8 ? "lib64/" : "lib/";
+  std::vector<std::string> paths;
+  for (const std::string& folder : {std::string(), "/vendor/" + lib, "/vendor/" + lib + "egl/",
+                                    "/system/vendor/" + lib, "/system/" + lib}) {
+    for (const char* name : {"libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so",
+                             "libGLES_mali.so", "libmali.so", "libPVROCL.so"}) {
+      paths.push_back(folder + name);
+    }
+  }
+  return paths;
+}
+
+// An empty path stands for the program itself.
+Driver open_library(const std::string& path) {
+  // Never closed: drivers leave threads running in their code.
+  void* library = dlopen(path.empty() ? nullptr : path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return {.problem = dlerror()};
+
+  // A Pixel's library must be switched on, and hands out its functions itself.
+  const auto enable = reinterpret_cast<void (*)()>(dlsym(library, "enableOpenCL"));
+  const auto load = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "loadOpenCLPointer"));
+  if (enable != nullptr) enable();
+  const auto find = [&](const char* name) { return load ? load(name) : dlsym(library, name); };
+
+  Driver result;
+#define TWITE_RESOLVE(call)                                           \
+  result.call = reinterpret_cast<decltype(result.call)>(find(#call)); \
   if (result.call == nullptr) return {.problem = "the library lacks " #call " of OpenCL 1.2"};
   TWITE_OPENCL_CALLS(TWITE_RESOLVE)
 #undef TWITE_RESOLVE
   return result;
+}
+
+// The first library that serves or, if none does, what is wrong with the likeliest.
+Driver open_driver() {
+  std::vector<std::string> paths = usual_paths();
+  if (const char* path = std::getenv("TWITE_OPENCL_LIBRARY"); path != nullptr && *path != '\0') {
+    paths = {path};
+  } else if (dlsym(RTLD_DEFAULT, "clCreateContext") != nullptr) {
+    paths = {""};  // The program's own, whether it is linked or preloaded, as by Oclgrind.
+  }
+  std::string problem;
+  for (const std::string& path : paths) {
+    Driver result = open_library(path);
+    if (result.problem.empty()) return result;
+    if (problem.empty()) problem = result.problem;
+  }
+  return {.problem = problem};
 }
 
 std::string_view name_of(cl_int status) {
