@@ -23,6 +23,21 @@ endif()
 add_compile_options(-ffp-contract=off -ffunction-sections -fdata-sections)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(-Wl,--gc-sections)
+
+# Android has pages of 16 KB, and some arm64 servers of 64 KB.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  add_link_options(-Wl,-z,max-page-size=65536,-z,common-page-size=16384)
+else()
+  add_link_options(-Wl,-z,max-page-size=16384,-z,common-page-size=16384)
+endif()
+
+# Kernels take as ptrdiff_t what steps work out in 64 bits. Those are places in a tensor, in scratch
+# or in packed weights, whose sizes have been checked to fit (base/sizes.h).
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  add_compile_options(-Wno-narrowing)
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
+
 if(TWITE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

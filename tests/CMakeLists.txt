@@ -22,3 +22,8 @@ foreach(folder IN ITEMS base ir ops passes cpu opencl runtime library)
     add_test(NAME ${folder} COMMAND ${folder}_test)
   endif()
 endforeach()
+
+add_test(NAME page_alignment
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/base/page-alignment ${CMAKE_READELF} ${PROJECT_BINARY_DIR})
+add_test(NAME libc_symbols
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/base/libc-symbols ${CMAKE_NM} $<TARGET_FILE:twite>)
