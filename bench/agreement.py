@@ -70,12 +70,13 @@ class Checker:
             inputs.append(make_input(shape, np.dtype(x["dtype"]), recipe))
         return inputs
 
-    def run(self, model: Path, inputs: Arrays, *flags: str) -> Arrays:
+    def run(self, model: Path, inputs: Arrays, *flags: str, threads: int = 1) -> Arrays:
         with tempfile.TemporaryDirectory() as folder:
             files = [Path(folder, f"input_{i}.npy") for i in range(len(inputs))]
             for file, x in zip(files, inputs, strict=True):
                 np.save(file, x)
-            report = self.call("run", model, *files, "-o", folder, "--json", "--threads=1", *flags)
+            options = "-o", folder, "--json", f"--threads={threads}", *flags
+            report = self.call("run", model, *files, *options)
             return [np.load(output["file"]) for output in json.loads(report)["outputs"]]
 
     def check(self, model: Path) -> tuple[str, str]:

@@ -4,7 +4,9 @@ set -euo pipefail
 caller_folder=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export PATH=$PWD/.venv/bin:$PATH PIP_DISABLE_PIP_VERSION_CHECK=1
-export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+# A compiler for each core, but no more than one for each gigabyte: small boards have few.
+gigabytes=$(awk '/^MemTotal/ { print int($2 / 2^20) + 1 }' /proc/meminfo)
+export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(OMP_THREAD_LIMIT=$gigabytes nproc)}
 
 announce() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS" >&2; }
 
@@ -50,6 +52,14 @@ configure() {
   [[ -x .venv/bin/pip ]] || python3 -m venv .venv
   pip install -q nanobind numpy scikit-build-core
   cmake --preset release --log-level=WARNING "$@"
+}
+
+# Configures build/arm64. An Arm host's own compiler has the cross compiler's name.
+configure_arm64() {
+  install_build_tools
+  [[ $(dpkg --print-architecture) == arm64 ]] || apt_install g++-aarch64-linux-gnu
+  apt_install googletest
+  cmake --preset arm64 --log-level=WARNING "$@"
 }
 
 # Installs Twite into .venv; the arguments are pip's, such as ".[test]". The wheel is built in
