@@ -23,7 +23,10 @@ function(twite_add_kernels isa sources)
 endfunction()
 
 twite_add_kernels(Scalar "${kernel_sources}")
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# The processor is the kernel's, which is 64-bit even under a 32-bit Raspberry Pi OS.
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+  return()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   twite_add_kernels(Avx2 "${kernel_sources}" ${avx2})
