@@ -53,13 +53,15 @@ TEST(Quantized, ProductsOfInt16) {
   });
 }
 
-// Inner values become unsigned, except around those that cannot: inputs, outputs and linear
-// resizes.
+// Inner values take the sign that the instruction set multiplies, except around those that cannot:
+// inputs, outputs and linear resizes.
 TEST(Quantized, ChainsKeepTheirBytes) {
   for_each_trial(60, [](Trial& t) {
     const Shape shape = {1, 4, 4, t.pick({3, 8, 20})};
+    const DType dtype = t.pick({DType::kI8, DType::kU8});
     const auto element = [&] {
-      return t.chance(0.3) ? Element(DType::kI8, 0.05F, -128) : t.quantized(DType::kI8, 0.05);
+      return t.chance(0.3) ? Element(dtype, 0.05F, static_cast<int32_t>(lowest(dtype)))
+                           : t.quantized(dtype, 0.05);
     };
     std::vector<Value> values = {t.input(element(), shape)};
     for (int i = 0; i < 7; ++i) {

@@ -1,5 +1,6 @@
 #include "backends/cpu/backend.h"
 
+#include "backends/cpu/kernels/gemm.h"
 #include "backends/cpu/mul.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/signedness.h"
@@ -33,7 +34,10 @@ class CpuBackend final : public Backend {
 
   std::string_view name() const override { return "cpu"; }
 
-  void prepare(Graph& graph) const override { make_activations_unsigned(graph); }
+  void prepare(Graph& graph) const override {
+    const bool is_signed = kernels<IntegerGemmKernels>(isa_).signed_inputs;
+    store_activations_as(is_signed ? DType::kI8 : DType::kU8, graph);
+  }
 
   std::optional<std::string> validate(const Node& node) const override {
     if (find_operator(node)) return std::nullopt;

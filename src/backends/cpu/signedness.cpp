@@ -9,13 +9,16 @@ namespace {
 
 using namespace ops;
 
-bool is_signed(Value x) {
-  return x && !x.constant() && x.dtype() == DType::kI8 && x.element().is_quantized() &&
+DType opposite(DType byte) { return byte == DType::kI8 ? DType::kU8 : DType::kI8; }
+
+bool is_activation(Value x, DType dtype) {
+  return x && !x.constant() && x.dtype() == dtype && x.element().is_quantized() &&
          !x.element().per_axis();
 }
 
-Element as_unsigned(const Element& element) {
-  return {DType::kU8, element.scale(), element.zero_point() + 128};
+Element flipped(const Element& element) {
+  return {opposite(element.dtype()), element.scale(),
+          element.zero_point() + (element.dtype() == DType::kI8 ? 128 : -128)};
 }
 
 // The operands that the node picks elements from, which must be stored as its result is.
@@ -46,12 +49,12 @@ using Products = Family<Conv, TransposedConv, MatMul>;
 using Arithmetic =
     Family<Conv, TransposedConv, MatMul, Binary, Unary, AveragePool, Reduce, Softmax, Quantize>;
 
-bool can_write_unsigned(const Node& node) {
+bool can_write_either(const Node& node) {
   if (node.as<Lookup>()) return node.operand(1).constant() != nullptr;
   return Arithmetic::has(node) || !picked(node).empty();
 }
 
-bool can_read_unsigned(const Use& use) {
+bool can_read_either(const Use& use) {
   if (!use.user) return false;
   const Node& node = *use.user;
   if (Products::has(node) || node.as<Lookup>()) return use.index == 0;
@@ -60,17 +63,17 @@ bool can_read_unsigned(const Use& use) {
 }
 
 // By id, whether each value can change along with all that must be stored as it is.
-std::vector<bool> find_changeable(const Graph& graph) {
+std::vector<bool> find_changeable(const Graph& graph, DType from) {
   std::vector<bool> changeable(graph.num_values());
   std::vector<Value> kept;
   for (const Node& node : graph.nodes()) {
     for (const Value x : node.results()) {
       const Values sources = picked(node);
       changeable[x.id()] =
-          is_signed(x) && can_write_unsigned(node) &&
-          std::all_of(x.uses().begin(), x.uses().end(), can_read_unsigned) &&
+          is_activation(x, from) && can_write_either(node) &&
+          std::all_of(x.uses().begin(), x.uses().end(), can_read_either) &&
           std::all_of(sources.begin(), sources.end(), [&](Value y) { return changeable[y.id()]; });
-      if (is_signed(x) && !changeable[x.id()]) kept.push_back(x);
+      if (is_activation(x, from) && !changeable[x.id()]) kept.push_back(x);
     }
   }
   const auto keep = [&](Value x) {
@@ -90,8 +93,8 @@ std::vector<bool> find_changeable(const Graph& graph) {
 
 }  // namespace
 
-void make_activations_unsigned(Graph& graph) {
-  const std::vector<bool> changeable = find_changeable(graph);
+void store_activations_as(DType dtype, Graph& graph) {
+  const std::vector<bool> changeable = find_changeable(graph, opposite(dtype));
   const auto changes = [&](Value x) {
     return x && x.id() < std::ssize(changeable) && changeable[x.id()];
   };
@@ -105,7 +108,7 @@ void make_activations_unsigned(Graph& graph) {
 
     const Graph::Scope scope(graph, node);
     const Value old = node.result();
-    const Element output = changes(old) ? as_unsigned(old.element()) : old.element();
+    const Element output = changes(old) ? flipped(old.element()) : old.element();
     if (node.as<Lookup>())
       operands[1] = graph.add_constant(convert(operands[1], output).constant());
     const Value result = node.as<Quantize>() ? quantize(operands[0], output)

@@ -4,8 +4,8 @@
 
 namespace twite::cpu {
 
-// Stores the graph's inner int8 activations as uint8, 128 higher, which changes no result. x86
-// multiplies unsigned inputs by signed weights, so its kernels can then read them in place.
-void make_activations_unsigned(Graph& graph);
+// Stores the graph's inner 8-bit activations as `dtype`, int8 or uint8, so that kernels which
+// multiply that kind read them in place. Zero points move by 128, and no result changes.
+void store_activations_as(DType dtype, Graph& graph);
 
 }  // namespace twite::cpu
