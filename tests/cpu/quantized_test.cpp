@@ -1,4 +1,5 @@
 // What the CPU back end does across the nodes of quantized networks, against the reference.
+#include "backends/cpu/signedness.h"
 #include "cpu/trial.h"
 
 namespace twite::testing {
@@ -51,6 +52,20 @@ TEST(Quantized, ProductsOfInt16) {
     t.expect(dense ? emit(ops::MatMul{true, clamp, output}, operands) : emit(conv, operands),
              depthwise ? "depthwise" : "gemm_i16");
   });
+}
+
+TEST(Quantized, InnerValuesChangeSignEitherWay) {
+  const Element as_signed(DType::kI8, 0.05F, -3), as_unsigned(DType::kU8, 0.05F, 125);
+  for (const auto& [from, to] : {std::pair(as_signed, as_unsigned), {as_unsigned, as_signed}}) {
+    Trial t(1);
+    const Value x = t.input(from, {8});
+    const ops::Binary add{ops::Binary::Function::kAdd, {}, from};
+    t.graph->add_output(emit(add, {emit(add, {x, x}), x}));
+    cpu::store_activations_as(to.dtype(), *t.graph);
+    const Value result = t.graph->outputs()[0];
+    EXPECT_EQ(result.element(), from);
+    EXPECT_EQ(result.producer()->operand(0).element(), to);
+  }
 }
 
 // Inner values take the sign that the instruction set multiplies, except around those that cannot:

@@ -103,9 +103,11 @@ TEST(Depthwise, NineBitWeightsUseQuadsWhereTheyFit) {
                          {},
                          t.output_for(x, 0.2)};
     t.expect(emit(conv, {x, t.graph->add_constant(weights)}), "depthwise");
-    if (!supports(Isa::kAvxVnni) && !supports(Isa::kAvx512Vnni)) return;
+    const bool is_arm = supports(Isa::kDotprod);
+    if (!is_arm && !supports(Isa::kAvxVnni) && !supports(Isa::kAvx512Vnni)) return;
+    const char* others = !mixes ? "" : is_arm ? "and widened " : "and pairs ";
     EXPECT_THAT(Session(Model::of(t.graph)).plan().steps.back().kernel,
-                ::testing::HasSubstr(formatted("quads {}{}x", mixes ? "and pairs " : "", size)));
+                ::testing::HasSubstr(formatted("quads {}{}x", others, size)));
   });
 }
 

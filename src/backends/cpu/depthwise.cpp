@@ -32,10 +32,13 @@ Type padding_row_of(const Node& node) {
 struct Run {
   DepthwiseKernel kernels[2];  // For one row of output, and for two if there is such a kernel.
   int64_t first, channels;
-  int64_t vectors;  // In each group.
-  Word word;
+  int64_t group;  // The channels that it takes at a time.
+  Taps taps;
   size_t offset;  // Of its packed weights.
 };
+
+int64_t tap_bytes(Taps taps) { return taps == Taps::kFloat ? 4 : taps == Taps::kQuad ? 1 : 2; }
+int64_t word_bytes(Taps taps) { return taps == Taps::kWidened ? 2 : 4; }
 
 // What is left of a weight once an int8 has taken all that it can.
 int32_t excess(int32_t weight) { return weight - std::clamp(weight, -128, 127); }
@@ -53,43 +56,38 @@ class Layout {
       const bool has_dots = isa >= Isa::kAvx512Vnni && supports(Isa::kAvxVnni);
       table = &table_for(dtype, has_dots ? Isa::kAvxVnni : Isa::kAvx2);
     }
+    flips_ = is_byte(dtype) &&
+             (dtype == DType::kI8) != kernels<IntegerDepthwiseKernels>(isa).signed_inputs;
+    input_zero_ = node.operand(0).element().zero_point();
+    if (flips_) input_zero_ += dtype == DType::kI8 ? 128 : -128;
     lanes_ = table->lanes;
-    const Word usual = is_float_ ? Word::kFloat : Word::kPair;
-    slides_ = channels >= lanes_ && find(*table, usual, 1, 1);
+    usual_ = table->taps;
+    slides_ = channels >= lanes_ && find(*table, usual_, lanes_, 1);
     if (!slides_) {
-      add_run({{table->general}, 0, channels, 1, usual});
+      add_run({{table->general}, 0, channels, lanes_, usual_});
       return;
     }
-    const bool has_quads = find(*table, Word::kQuad, 1, 1);
-    const auto add_group = [&](int64_t first, int vectors) {
-      const int64_t count = vectors * lanes_;
-      const Word word =
-          has_quads && fits_quads(node.operand(1), first, count) ? Word::kQuad : usual;
-      add_run({{find(*table, word, vectors, 1), find(*table, word, vectors, 2)},
-               first,
-               count,
-               vectors,
-               word});
-    };
-    int vectors = 1;
-    while (2 * vectors * lanes_ <= channels && find(*table, usual, 2 * vectors, 1)) vectors *= 2;
-    const int64_t rest = channels % (vectors * lanes_);
-    for (int64_t first = 0; first < channels - rest; first += vectors * lanes_)
-      add_group(first, vectors);
-    while (vectors > 1 && vectors / 2 * lanes_ >= rest) vectors /= 2;
-    if (rest) add_group(channels - vectors * lanes_, vectors);
+    const Taps best = find(*table, Taps::kQuad, lanes_, 1) ? Taps::kQuad : usual_;
+    int64_t group = lanes_;
+    while (2 * group <= channels && find(*table, best, 2 * group, 1)) group *= 2;
+    const int64_t rest = channels % group;
+    for (int64_t first = 0; first < channels - rest; first += group)
+      add_group(*table, node.operand(1), best, first, group);
+    while (group > lanes_ && group / 2 >= rest) group /= 2;
+    if (rest) add_group(*table, node.operand(1), best, channels - group, group);
   }
 
   const std::vector<Run>& runs() const { return runs_; }
+  // Whether input bytes must change sign first, and their zero point after that.
+  bool flips() const { return flips_; }
+  int32_t input_zero() const { return input_zero_; }
   bool pairs_rows() const { return runs_.front().kernels[1] != nullptr; }  // It is the widest.
 
   std::string name() const {
     const size_t quads = std::count_if(runs_.begin(), runs_.end(),
-                                       [](const Run& run) { return run.word == Word::kQuad; });
-    const char* numbers = is_float_               ? "f32"
-                          : quads == 0            ? "pairs"
-                          : quads == runs_.size() ? "quads"
-                                                  : "quads and pairs";
+                                       [](const Run& run) { return run.taps == Taps::kQuad; });
+    std::string numbers = is_float_ ? "f32" : usual_ == Taps::kPair ? "pairs" : "widened";
+    if (quads > 0) numbers = quads == runs_.size() ? "quads" : "quads and " + numbers;
     if (!slides_) return formatted("depthwise {} any window", numbers);
     return formatted("depthwise {} {}x{} stride {}", numbers, geometry_.height().size,
                      geometry_.width().size, geometry_.width().stride);
@@ -104,17 +102,16 @@ class Layout {
                            .with(bias ? bias->digest() : Digest{})
                            .with(name())
                            .with(lanes_)
+                           .with(runs_.front().group)
+                           .with(input_zero_)
                            .with(to_string(elements.input))
                            .with(to_string(elements.output));
     return cache.get(key, bytes_, [&](std::byte* packed) {
       const Tensor taps = weights.load(), biases = load_bias(bias);
       std::memset(packed, 0, bytes_);
       for (const Run& run : runs_) {
-        const int64_t width = run.vectors * lanes_;
         for (int64_t i = 0; i < run.channels; ++i) {
-          std::byte* group = packed + run.offset + i / width * width * packed_rows(run.word) * 4;
-          pack_channel(elements, run.word, taps.data, biases.data, run.first + i,
-                       group + 4 * lane_of(i % width, run.vectors), 4 * width);
+          pack_channel(elements, run, taps.data, biases.data, i, packed + run.offset);
         }
       }
     });
@@ -150,11 +147,11 @@ class Layout {
            element.zero_point(channel);
   }
 
-  DepthwiseKernel find(const DepthwiseKernels& table, Word word, int vectors, int rows) const {
+  DepthwiseKernel find(const DepthwiseKernels& table, Taps taps, int64_t group, int rows) const {
     const WindowAxis &y = geometry_.height(), &x = geometry_.width();
     for (const SlidingKernel& kernel : std::span(table.sliding, table.sliding_count)) {
-      if (kernel.word == word && kernel.size == y.size && kernel.size == x.size &&
-          kernel.stride == x.stride && kernel.vectors == vectors && kernel.rows == rows &&
+      if (kernel.taps == taps && kernel.size == y.size && kernel.size == x.size &&
+          kernel.stride == x.stride && kernel.group == group && kernel.rows == rows &&
           (rows == 1 || kernel.stride == y.stride)) {
         return kernel.run;
       }
@@ -162,39 +159,55 @@ class Layout {
     return nullptr;
   }
 
+  void add_group(const DepthwiseKernels& table, Value weights, Taps best, int64_t first,
+                 int64_t group) {
+    const Taps taps = best == Taps::kQuad && fits_quads(weights, first, group) ? best : usual_;
+    if (const DepthwiseKernel kernel = find(table, taps, group, 1))
+      return add_run({{kernel, find(table, taps, group, 2)}, first, group, group, taps});
+    for (const int64_t half : {first, first + group / 2})
+      add_group(table, weights, best, half, group / 2);
+  }
+
   void add_run(Run run) {
     run.offset = bytes_;
-    bytes_ += round_up(run.channels, lanes_) * packed_rows(run.word) * 4;
+    bytes_ += round_up(run.channels, lanes_) * channel_bytes(run.taps);
     const bool continues = !runs_.empty() && runs_.back().kernels[0] == run.kernels[0] &&
                            runs_.back().first + runs_.back().channels == run.first;
     if (!continues) return runs_.push_back(run);
     runs_.back().channels += run.channels;
   }
 
-  int64_t rows_per_word(Word word) const { return slides_ ? 4 / element_size(word) : 1; }
-  int64_t column_words(Word word) const {
-    return ceil_div(geometry_.height().size, rows_per_word(word));
+  int64_t rows_per_word(Taps taps) const {
+    return slides_ ? word_bytes(taps) / tap_bytes(taps) : 1;
   }
-  int64_t header_rows() const { return is_float_ ? 1 : 2; }
-  int64_t packed_rows(Word word) const {
-    return header_rows() + geometry_.width().size * column_words(word);
+  int64_t column_words(Taps taps) const {
+    return ceil_div(geometry_.height().size, rows_per_word(taps));
+  }
+  int64_t header_bytes() const { return is_float_ ? 4 : 8; }
+  int64_t channel_bytes(Taps taps) const {
+    return header_bytes() + geometry_.width().size * column_words(taps) * word_bytes(taps);
   }
 
   // Zips deal each 16 channels out to four vectors, four at a time.
-  int64_t lane_of(int64_t channel, int64_t vectors) const {
-    return vectors == 4 ? channel / 4 % 4 * lanes_ + channel / 16 * 4 + channel % 4 : channel;
+  int64_t lane_of(int64_t channel, int64_t group) const {
+    return !is_float_ && group == 4 * lanes_
+               ? channel / 4 % 4 * lanes_ + channel / 16 * 4 + channel % 4
+               : channel;
   }
 
-  void pack_channel(const Elements& elements, Word word, const void* weights, const void* biases,
-                    int64_t channel, std::byte* to, int64_t row_bytes) const {
+  void pack_channel(const Elements& elements, const Run& run, const void* weights,
+                    const void* biases, int64_t index, std::byte* packed) const {
+    const Taps taps = run.taps;
+    const int64_t channel = run.first + index, lane = lane_of(index % run.group, run.group);
+    std::byte* const group = packed + index / run.group * run.group * channel_bytes(taps);
+    std::byte* const to = group + run.group * header_bytes() + lane * word_bytes(taps);
     uint32_t bias = 0;
     if (biases) std::memcpy(&bias, static_cast<const std::byte*>(biases) + 4 * channel, 4);
-    const int32_t input_zero =
-        elements.input.zero_point() + (elements.input.dtype() == DType::kI8 ? 128 : 0);
-    const int64_t per_word = rows_per_word(word), words = column_words(word);
+    const int64_t per_word = rows_per_word(taps), words = column_words(taps);
+    const int64_t row_bytes = run.group * word_bytes(taps);
     const int64_t height = geometry_.height().size, width = geometry_.width().size;
     const auto row_of = [&](int64_t y) {
-      return to + (header_rows() + y / per_word) * row_bytes + y % per_word * element_size(word);
+      return to + y / per_word * row_bytes + y % per_word * tap_bytes(taps);
     };
     for (int64_t y = 0, tap = 0; y < height; ++y) {
       std::byte* const row = row_of(y);
@@ -206,25 +219,27 @@ class Layout {
           continue;
         }
         const int32_t weight = centred(elements.weights, weights, channel, tap);
-        if (word == Word::kQuad) {
+        if (taps == Taps::kQuad) {
           row[column] = static_cast<std::byte>(weight - excess(weight));
           if (y == height / 2) row_of(height)[column] = static_cast<std::byte>(excess(weight));
         } else {
-          const bool joins_next = slides_ && y == height - 1 && x % 2;  // See kPairsColumns.
+          const bool joins_next = per_word == 2 && y == height - 1 && x % 2;  // See kPairsColumns.
           std::memcpy((joins_next ? row_of(height) + words * row_bytes : row) + column, &weight, 2);
         }
-        bias -= static_cast<uint32_t>(input_zero * weight);
+        bias -= static_cast<uint32_t>(input_zero_ * weight);
       }
     }
-    std::memcpy(to, &bias, 4);
+    std::memcpy(group + 4 * lane, &bias, 4);
     if (is_float_) return;
     const float multiplier =
         product_multiplier(elements.input, elements.weights, channel, elements.output);
-    std::memcpy(to + row_bytes, &multiplier, 4);
+    std::memcpy(group + 4 * (run.group + lane), &multiplier, 4);
   }
 
   Geometry geometry_;
-  bool is_float_, slides_ = false;
+  bool is_float_, slides_ = false, flips_ = false;
+  int32_t input_zero_ = 0;
+  Taps usual_{};
   int64_t lanes_ = 0;
   std::vector<Run> runs_;
   size_t bytes_ = 0;
@@ -280,10 +295,10 @@ class Depthwise {
         .before = width.before,
         .float_range = float_range(clamp),
         .byte_range = is_float_ ? ByteRange{} : byte_range(node.result().element(), clamp),
-        .padding = static_cast<uint8_t>(byte_operand(input).zero)};
+        .padding = static_cast<uint8_t>(layout.input_zero())};
     padding_row_ = Tensor(padding_row_of(node));
     std::memset(padding_row_.data, prototype_.padding, padding_row_.bytes().size());
-    if (input.dtype() == DType::kI8) flip_ = kernels<ConvertKernels>(isa).requantize;
+    if (layout.flips()) flip_ = kernels<ConvertKernels>(isa).requantize;
     work_ = node.result().type().elements() * std::min<int64_t>(height_.size * width.size, 64);
     pointers_bytes_ = round_up(2 * height_.size * sizeof(void*), kAlignment);
     repeated_offset_ = pointers_bytes_ * lowering.threads;
@@ -368,7 +383,7 @@ class Depthwise {
   int64_t band_rows_ = 1;
   std::vector<Band> bands_;
   Tensor padding_row_;
-  MapKernel flip_ = nullptr;  // Makes int8 input unsigned.
+  MapKernel flip_ = nullptr;  // Gives input bytes the sign that the kernels take.
   DepthwiseTask prototype_{};
   int64_t work_ = 0;
   size_t pointers_bytes_ = 0, repeated_offset_ = 0;

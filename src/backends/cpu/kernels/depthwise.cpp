@@ -9,9 +9,10 @@ class FloatMath {
   using Stored = float;
   using Input = const std::byte*;  // Loaded when it is used.
   using Sum = F32;
-  static constexpr Word kWord = Word::kFloat;
+  using Words = F32;
+  static constexpr Taps kTaps = Taps::kFloat;
   static constexpr int kVectors = kGroupVectors, kRows = kOutputRows, kRowsPerWord = 1,
-                       kHeaderRows = 1;
+                       kHeaderRows = 1, kTemporaries = 5;
 
   TWITE_INLINE explicit FloatMath(const DepthwiseTask& task)
       : low_(splat(task.float_range.low)),
@@ -27,7 +28,7 @@ class FloatMath {
     return load_first(reinterpret_cast<const float*>(from), count);
   }
   TWITE_INLINE static F32 single_padding() { return F32{}; }
-  TWITE_INLINE static F32 add(F32 sum, F32 x, F32 w) { return fma(x, w, sum); }
+  TWITE_INLINE static F32 add(F32 sum, F32 x, F32 w) { return accumulate(sum, x, w); }
   TWITE_INLINE void finish(std::byte* to, const F32 (&sums)[kVectors], const std::byte* /*packed*/,
                            ptrdiff_t count) const {
     TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -46,34 +47,34 @@ class FloatMath {
 };
 
 // Stride 2 waits on the cache, so it takes whole lines where the vectors are shorter. At stride 1
-// it matters more that a single vector's weights stay in registers.
-template <class... Wide>
-constexpr SlidingKernel kFloatKernels[] = {
-    SlidingWindow<FloatMath<1, 1>, 3, 1>::kernel(), SlidingWindow<FloatMath<1, 2>, 3, 1>::kernel(),
-    SlidingWindow<FloatMath<1, 1>, 3, 2>::kernel(), SlidingWindow<FloatMath<1, 2>, 3, 2>::kernel(),
-    SlidingWindow<FloatMath<1, 1>, 5, 1>::kernel(), SlidingWindow<FloatMath<1, 2>, 5, 1>::kernel(),
-    SlidingWindow<FloatMath<1, 1>, 5, 2>::kernel(), SlidingWindow<FloatMath<1, 2>, 5, 2>::kernel(),
-    SlidingWindow<Wide, 3, 2>::kernel()...,         SlidingWindow<Wide, 5, 2>::kernel()...};
-
-template <class... Wide>
-constexpr DepthwiseKernels kernels_with() {
-  const auto& sliding = kFloatKernels<Wide...>;
-  return {kLanes, sliding, sizeof sliding / sizeof *sliding, run_general<FloatMath<1, 1>>};
+// x86 gains more when a single vector's weights stay in registers. A vector of Arm's is only a
+// quarter of a line, so it takes as many as the sums leave room for.
+constexpr int widest_group(int size, int stride) {
+  if (kIsArm) return size == 3 ? 4 : 2;
+  return stride == 2 && kBytes < 64 ? 2 : 1;
 }
 
-constexpr DepthwiseKernels float_kernels() {
-  if constexpr (kBytes == 64) {
-    return kernels_with<>();
+template <int kVectors, int kRows, int kSize, int kStride>
+constexpr SlidingKernel kernel() {
+  if constexpr (kVectors > widest_group(kSize, kStride)) {
+    return {};
   } else {
-    return kernels_with<FloatMath<2, 1>, FloatMath<2, 2>>();
+    return SlidingWindow<FloatMath<kVectors, kRows>, kSize, kStride>::kernel();
   }
 }
+
+template <int... kVectors>
+constexpr SlidingKernel kFloatKernels[] = {
+    kernel<kVectors, 1, 3, 1>()..., kernel<kVectors, 2, 3, 1>()..., kernel<kVectors, 1, 3, 2>()...,
+    kernel<kVectors, 2, 3, 2>()..., kernel<kVectors, 1, 5, 1>()..., kernel<kVectors, 2, 5, 1>()...,
+    kernel<kVectors, 1, 5, 2>()..., kernel<kVectors, 2, 5, 2>()...};
 
 }  // namespace
 
 template <>
 const FloatDepthwiseKernels& table<FloatDepthwiseKernels, kIsa>() {
-  static constexpr FloatDepthwiseKernels kTable{float_kernels()};
+  static constexpr FloatDepthwiseKernels kTable{
+      depthwise_kernels<FloatMath<1, 1>>(kFloatKernels<1, 2, 4>)};
   return kTable;
 }
 

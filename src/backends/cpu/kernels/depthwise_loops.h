@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/depthwise.h"
+#include "backends/cpu/kernels/depthwise_sums.h"
 #include "backends/cpu/simd/quantize.h"
 
 // The loops of every depthwise kernel. `Math` says how inputs become words and how they add up.
@@ -8,22 +8,42 @@
 namespace twite::cpu {
 inline namespace TWITE_ISA_NAMESPACE {
 
+// Keeps GCC from seeing how an address moves. For Arm, it would step a pointer for every row and
+// vector, and carry every weight round the loop, until it ran out of registers.
+template <class T>
+TWITE_INLINE void hide(T& address) {
+  if constexpr (kIsArm) asm("" : "+r"(address));
+}
+
+// The channels of one sum, and the bytes of a group's bias and multipliers.
+template <class Math>
+constexpr int kSumLanes = sizeof(typename Math::Sum) / 4;
+template <class Math>
+constexpr int kHeaderBytes = Math::kHeaderRows * Math::kVectors * sizeof(typename Math::Sum);
+
 // Walks along the row with one group of channels. Each input column is loaded once, and added to
 // the sums of all the windows that are open over it.
 template <class Math, int kSize, int kStride>
 class SlidingWindow {
   using Sum = typename Math::Sum;
   using Input = typename Math::Input;
+  using Words = typename Math::Words;
   static constexpr int kVectors = Math::kVectors, kRows = Math::kRows;
-  static constexpr int kGroupBytes = kVectors * kLanes * sizeof(typename Math::Stored);
+  static constexpr int kGroup = kVectors * kSumLanes<Math>;
+  static constexpr int kGroupBytes = kGroup * sizeof(typename Math::Stored);
   static constexpr int kInputRows = (kRows - 1) * kStride + kSize;
   static constexpr int kOpen = (kSize + kStride - 1) / kStride;
   static constexpr int kWords = (kSize + Math::kRowsPerWord - 1) / Math::kRowsPerWord;
   static constexpr int kWeights = kSize * kWords * kVectors;
   // The last row of a window would fill half of each pair, so it takes two columns at a time: an
   // even one of the window, and the one before it.
-  static constexpr bool kPairsColumns = Math::kWord == Word::kPair;
-  static constexpr bool kWeightsInRegisters = kWeights + kOpen * kRows * kVectors < kRegisters;
+  static constexpr bool kPairsColumns = Math::kTaps == Taps::kPair;
+  static constexpr int kSumRegisters = kOpen * kRows * kGroup / kLanes;
+  static constexpr bool kWeightsInRegisters =
+      kWeights + kSumRegisters + (kIsArm ? Math::kTemporaries : 1) <= kRegisters;
+  // Each step hands the sums on to the next window, and Arm's cores spend a multiply's slot on each
+  // such move. After kOpen steps they are back where they began, so unrolling leaves none.
+  static constexpr int kSteps = kIsArm && kSize == 3 ? kOpen : 1;
 
  public:
   static void run(const DepthwiseTask& shared) {
@@ -37,16 +57,16 @@ class SlidingWindow {
       for (ptrdiff_t phase = 0; phase < min(task.dilation, task.output_width); ++phase) {
         window.walk(task, group, phase);
       }
-      window.packed_ += (Math::kHeaderRows * kVectors + kWeights) * kBytes;
+      window.packed_ += kHeaderBytes<Math> + kWeights * kBytes;
     }
   }
 
   static constexpr SlidingKernel kernel() {
     // A second row does not pay if its sums have no registers.
-    if constexpr (kRows > 1 && kOpen * kRows * kVectors > kRegisters) {
+    if constexpr (kRows > 1 && kSumRegisters > kRegisters) {
       return {};
     } else {
-      return {Math::kWord, kSize, kStride, kRows, kVectors, run};
+      return {Math::kTaps, kSize, kStride, kRows, kGroup, run};
     }
   }
 
@@ -54,8 +74,8 @@ class SlidingWindow {
   TWITE_INLINE explicit SlidingWindow(const DepthwiseTask& task)
       : math_(task), packed_(task.weights) {}
 
-  TWITE_INLINE Sum packed_weight(int i) const {
-    return load<Sum>(packed_ + (Math::kHeaderRows * kVectors + i) * kBytes);
+  TWITE_INLINE Words packed_weight(int i) const {
+    return load<Words>(packed_ + kHeaderBytes<Math> + i * kBytes);
   }
 
   TWITE_INLINE void start_group(const DepthwiseTask& task, ptrdiff_t group) {
@@ -74,43 +94,51 @@ class SlidingWindow {
 
     TWITE_UNROLL for (int i = 0; i < kOpen; ++i) open(i);
     TWITE_UNROLL for (int column = 0; column < kSize - kStride; ++column, from += step) {
-      add_column(column, from, static_cast<size_t>(from) < row_bytes);
+      add_column(column, from, row_bytes);
     }
-    do {
+    // Ends one output in each row, and says whether more follow.
+    const auto slide = [&]() TWITE_INLINE_LAMBDA {
+      hide(to);
       TWITE_UNROLL for (int column = kSize - kStride; column < kSize; ++column, from += step) {
-        add_column(column, from, static_cast<size_t>(from) < row_bytes);
+        add_column(column, from, row_bytes);
       }
       TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
-        math_.finish(task.outputs[r] + to, sums_[0][r], packed_, kVectors * kLanes);
+        std::byte* output = task.outputs[r] + to;
+        hide(output);
+        math_.finish(output, sums_[0][r], packed_, kGroup);
         TWITE_UNROLL for (int i = 1; i < kOpen; ++i) {
           TWITE_UNROLL for (int v = 0; v < kVectors; ++v) sums_[i - 1][r][v] = sums_[i][r][v];
         }
       }
       open(kOpen - 1);
-      if constexpr (Math::kWord == Word::kFloat && kStride == 1) {
+      if constexpr (Math::kTaps == Taps::kFloat && kStride == 1) {
         // The walk takes one cache line of each pixel, so it asks for the next group's as it goes.
         TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
           __builtin_prefetch(rows_[kInputRows - 1 - r] + from - step + kGroupBytes, 0, 2);
           __builtin_prefetch(task.outputs[r] + to + kGroupBytes, 1, 2);
         }
       }
-    } while ((to += step) < end);
+      return (to += step) < end;
+    };
+    while (slide() && (kSteps < 2 || slide()) && (kSteps < 3 || slide())) continue;
   }
 
   TWITE_INLINE void open(int window) {
     TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
       TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sums_[window][r][v] = load<Sum>(packed_ + v * kBytes);
+        sums_[window][r][v] = load<Sum>(packed_ + v * sizeof(Sum));
       }
     }
   }
 
   // `column` counts from the start of the oldest open window.
-  TWITE_INLINE void add_column(int column, ptrdiff_t offset, bool inside) {
+  TWITE_INLINE void add_column(int column, ptrdiff_t& offset, size_t row_bytes) {
+    hide(offset);
+    hide(packed_);
     Input inputs[kInputRows + kPairsColumns];
-    if (__builtin_expect(inside, true)) {
+    if (__builtin_expect(static_cast<size_t>(offset) < row_bytes, true)) {
       TWITE_UNROLL for (int r = 0; r < kInputRows; ++r) inputs[r] = math_.input(rows_[r] + offset);
-    } else if constexpr (Math::kWord == Word::kFloat) {
+    } else if constexpr (Math::kTaps == Taps::kFloat) {
       return;
     } else {
       TWITE_UNROLL for (int r = 0; r < kInputRows; ++r) inputs[r] = math_.padding();
@@ -119,18 +147,18 @@ class SlidingWindow {
       inputs[kInputRows] = previous_;
       previous_ = inputs[kInputRows - 1];
     }
-    TWITE_UNROLL for (int k = 0; k < kWords; ++k) {
+    TWITE_UNROLL for (int n = 0; n < kWords * kVectors; ++n) {
+      // Arm has no operands in memory, so it ends one vector's column before it loads the next.
+      const int k = kIsArm ? n % kWords : n / kVectors, v = kIsArm ? n / kWords : n % kVectors;
       const int top = k * Math::kRowsPerWord;
-      TWITE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
-          const Sum word = Math::word(inputs + r * kStride + top, kSize - top, v);
-          TWITE_UNROLL for (int i = 0; i <= column / kStride; ++i) {
-            if (kPairsColumns && k == kWords - 1 && (column - i * kStride) % 2) continue;
-            const int w = ((column - i * kStride) * kWords + k) * kVectors + v;
-            sums_[i][r][v] = Math::add(sums_[i][r][v], word,
-                                       kWeightsInRegisters ? weights_[w] : packed_weight(w));
-            keep_in_order(sums_[i][r][v]);
-          }
+      TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Words word = Math::word(inputs + r * kStride + top, kSize - top, v);
+        TWITE_UNROLL for (int i = 0; i <= column / kStride; ++i) {
+          if (kPairsColumns && k == kWords - 1 && (column - i * kStride) % 2) continue;
+          const int w = ((column - i * kStride) * kWords + k) * kVectors + v;
+          sums_[i][r][v] =
+              Math::add(sums_[i][r][v], word, kWeightsInRegisters ? weights_[w] : packed_weight(w));
+          if constexpr (!kIsArm) keep_in_order(sums_[i][r][v]);
         }
       }
     }
@@ -139,7 +167,7 @@ class SlidingWindow {
   Math math_;
   const std::byte* packed_;
   const std::byte* rows_[kInputRows];
-  Sum weights_[kWeightsInRegisters ? kWeights : 1];
+  Words weights_[kWeightsInRegisters ? kWeights : 1];
   Input previous_{};  // The last row of the column before.
   Sum sums_[kOpen][kRows][kVectors];
 };
@@ -151,7 +179,7 @@ TWITE_INLINE void sum_windows(const DepthwiseTask& task, const Math& math, const
   using Sum = typename Math::Sum;
   Sum sums[kPixels][1];
   TWITE_UNROLL for (int p = 0; p < kPixels; ++p) sums[p][0] = load<Sum>(packed);
-  const std::byte* weight = packed + Math::kHeaderRows * kBytes;
+  const std::byte* weight = packed + kHeaderBytes<Math>;
   const ptrdiff_t step = task.stride * task.pixel_bytes;
   for (ptrdiff_t column = 0; column < task.width; ++column) {
     const ptrdiff_t position = x * task.stride + column * task.dilation - task.before;
@@ -159,9 +187,9 @@ TWITE_INLINE void sum_windows(const DepthwiseTask& task, const Math& math, const
     const ptrdiff_t offset = position * task.pixel_bytes + group;
     for (ptrdiff_t r = 0; r < task.height; ++r, weight += kBytes) {
       TWITE_UNROLL for (int p = 0; p < kPixels; ++p) {
-        const Sum word =
+        const auto word =
             inside ? math.single(task.rows[r] + offset + p * step, count) : math.single_padding();
-        sums[p][0] = Math::add(sums[p][0], word, load<Sum>(weight));
+        sums[p][0] = Math::add(sums[p][0], word, load<typename Math::Words>(weight));
       }
     }
   }
@@ -172,25 +200,25 @@ TWITE_INLINE void sum_windows(const DepthwiseTask& task, const Math& math, const
 
 template <class Math>
 void run_general(const DepthwiseTask& shared) {
-  constexpr int kPixels = 6;
+  constexpr int kPixels = 6, kGroup = kSumLanes<Math>;
   const DepthwiseTask task = shared;
   const Math math(task);
   const ptrdiff_t reach = (kPixels - 1) * task.stride + (task.width - 1) * task.dilation;
   const std::byte* packed = task.weights;
-  for (ptrdiff_t done = 0; done < task.channels; done += kLanes) {
+  for (ptrdiff_t done = 0; done < task.channels; done += kGroup) {
     const ptrdiff_t group = (task.first_channel + done) * sizeof(typename Math::Stored);
-    const ptrdiff_t count = min<ptrdiff_t>(kLanes, task.channels - done);
+    const ptrdiff_t count = min<ptrdiff_t>(kGroup, task.channels - done);
     for (ptrdiff_t x = 0; x < task.output_width;) {
       const ptrdiff_t left = x * task.stride - task.before;
-      if (count == kLanes && left >= 0 && left + reach < task.input_width &&
+      if (count == kGroup && left >= 0 && left + reach < task.input_width &&
           x + kPixels <= task.output_width) {
-        sum_windows<Math, kPixels, true>(task, math, packed, group, kLanes, x);
+        sum_windows<Math, kPixels, true>(task, math, packed, group, kGroup, x);
         x += kPixels;
       } else {
         sum_windows<Math, 1, false>(task, math, packed, group, count, x++);
       }
     }
-    packed += (Math::kHeaderRows + task.height * task.width) * kBytes;
+    packed += kHeaderBytes<Math> + task.height * task.width * kBytes;
   }
 }
 
@@ -199,10 +227,9 @@ constexpr SlidingKernel kSlidingKernels[] = {
     SlidingWindow<Maths, 3, 1>::kernel()..., SlidingWindow<Maths, 3, 2>::kernel()...,
     SlidingWindow<Maths, 5, 1>::kernel()..., SlidingWindow<Maths, 5, 2>::kernel()...};
 
-template <class General, class... Others>
-constexpr DepthwiseKernels depthwise_kernels() {
-  const auto& sliding = kSlidingKernels<General, Others...>;
-  return {kLanes, sliding, sizeof sliding / sizeof *sliding, run_general<General>};
+template <class General, int kCount>
+constexpr DepthwiseKernels depthwise_kernels(const SlidingKernel (&sliding)[kCount]) {
+  return {kSumLanes<General>, General::kTaps, sliding, kCount, run_general<General>};
 }
 
 }  // namespace TWITE_ISA_NAMESPACE

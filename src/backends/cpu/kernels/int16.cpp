@@ -32,11 +32,37 @@ struct GemmMath : PairMath {
   }
 };
 
-// For windows of any shape, with one input in the low half of each word.
+// Only for run_general.
+#ifdef TWITE_NEON
+class DepthwiseMath : public WidenedProducts {
+ public:
+  using Stored = int16_t;
+
+  TWITE_INLINE explicit DepthwiseMath(const DepthwiseTask& task) : range_(task.byte_range) {}
+
+  TWITE_INLINE static I16 single(const std::byte* from, ptrdiff_t count) {
+    return load_first(reinterpret_cast<const int16_t*>(from), count);
+  }
+  TWITE_INLINE static I16 single_padding() { return I16{}; }
+
+  TWITE_INLINE void finish(std::byte* to, const WideSum (&sums)[1], const std::byte* packed,
+                           ptrdiff_t count) const {
+    const Halves low = Pairs::requantized(sums[0].low, packed + 2 * kBytes, range_),
+                 high = Pairs::requantized(sums[0].high, packed + 3 * kBytes, range_);
+    store_first(reinterpret_cast<int16_t*>(to), vcombine_s16(low, high), count);
+  }
+
+ private:
+  ByteRange range_;
+};
+#else
+// One input is in the low half of each word.
 class DepthwiseMath : public Pairs {
  public:
   using Stored = int16_t;
-  static constexpr int kHeaderRows = 2;
+  using Words = I32;
+  static constexpr Taps kTaps = Taps::kPair;
+  static constexpr int kVectors = 1, kHeaderRows = 2;
 
   TWITE_INLINE explicit DepthwiseMath(const DepthwiseTask& task) : range_(task.byte_range) {}
 
@@ -56,6 +82,7 @@ class DepthwiseMath : public Pairs {
  private:
   ByteRange range_;
 };
+#endif
 
 }  // namespace
 
@@ -75,7 +102,8 @@ const Int16GemmKernels& table<Int16GemmKernels, kIsa>() {
 
 template <>
 const Int16DepthwiseKernels& table<Int16DepthwiseKernels, kIsa>() {
-  static constexpr Int16DepthwiseKernels kTable{{kLanes, nullptr, 0, run_general<DepthwiseMath>}};
+  static constexpr Int16DepthwiseKernels kTable{
+      {kSumLanes<DepthwiseMath>, DepthwiseMath::kTaps, nullptr, 0, run_general<DepthwiseMath>}};
   return kTable;
 }
 

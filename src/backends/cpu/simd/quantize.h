@@ -16,7 +16,8 @@ class BasicQuantizer {
       : offset_(splat(static_cast<int16_t>(range.zero_point - range.low))),
         span_(splat(static_cast<uint8_t>(range.high - range.low))),
         low_(splat(static_cast<uint8_t>(range.low))),
-        only_packs_(kBounded && range.zero_point == 0 && range.low == 0 && range.high == 255) {}
+        only_packs_(kBounded && range.zero_point == kLowest && range.low == kLowest &&
+                    range.high == kLowest + 255) {}
 
   // The bytes of a, b, c and d, in that order.
   TWITE_INLINE U8 operator()(F32 a, F32 b, F32 c, F32 d) const {
@@ -26,11 +27,14 @@ class BasicQuantizer {
   // zips.
   TWITE_INLINE U8 by_block(F32 a, F32 b, F32 c, F32 d) const {
     const I16 ab = pack_i16(rounded(a), rounded(b)), cd = pack_i16(rounded(c), rounded(d));
-    if (__builtin_expect(only_packs_, true)) return pack_u8(ab, cd);
+    if (__builtin_expect(only_packs_, true))
+      return kLowest ? pack_u8(ab, cd) + low_ : pack_u8(ab, cd);
     return min(pack_u8(add_saturated(ab, offset_), add_saturated(cd, offset_)), span_) + low_;
   }
 
  private:
+  static constexpr int kLowest = DotInput(-1) < 0 ? -128 : 0;  // Of most activations here.
+
   TWITE_INLINE static I32 rounded(F32 x) {
     return round_to_int(kBounded ? x : min_number(x, splat(256.0f)));
   }
