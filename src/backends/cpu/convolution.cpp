@@ -7,11 +7,20 @@
 #include "backends/cpu/kernels/int16.h"
 #include "backends/cpu/operators.h"
 #include "base/buffer.h"
+#include "base/sizes.h"
 
 namespace twite::cpu {
 namespace {
 
 constexpr int64_t kMinTaskWork = 100'000;  // Multiply-adds that repay a hand-off between threads.
+
+// Even the big cores of an Arm chip may differ, so a quick one needs a task to take from a slow
+// one.
+#ifdef __aarch64__
+constexpr int64_t kMinTasksPerThread = 3;
+#else
+constexpr int64_t kMinTasksPerThread = 1;
+#endif
 
 // The inputs along an axis that `outputs` consecutive outputs read.
 int64_t span(const WindowAxis& axis, int64_t outputs) {
@@ -91,6 +100,8 @@ Convolution::Convolution(ConvolutionShape shape, const Elements& elements, const
   lay_out_block(isa);
 }
 
+size_t Convolution::scratch_bytes() const { return checked_size(scratch_.end, threads_); }
+
 std::string Convolution::name() const {
   const GemmTile& tile = *packing_.panels().front().tile;
   return formatted("gemm_{}_{}x{}", kernels_->name, tile.rows, tile.vectors * kernels_->lanes);
@@ -153,10 +164,11 @@ void Convolution::choose_blocks() {
   int64_t blocks = ceil_div(plane, pixels);
   if (planes * blocks < 4 * threads) {
     // Too few to even out: split whichever of the two operands is larger.
+    const int64_t tasks = threads == 1 ? 1 : threads * kMinTasksPerThread;
     if (weight_bytes > plane * input_bytes) {
-      slices_ = std::min<int64_t>(threads, std::ssize(packing_.panels()));
+      slices_ = std::min<int64_t>(tasks, std::ssize(packing_.panels()));
     } else {
-      blocks = ceil_div(round_up(planes * blocks, threads), planes);
+      blocks = ceil_div(round_up(std::max(planes * blocks, tasks), threads), planes);
     }
   }
   pixels = ceil_div(plane, blocks);
@@ -193,11 +205,12 @@ void Convolution::lay_out_block(Isa isa) {
       }
     }
   }
-  const auto reserve = [this](bool needed, size_t bytes) {
-    return std::exchange(scratch_.end, scratch_.end + (needed ? round_up(bytes, kAlignment) : 0));
+  const auto reserve = [this](bool needed, uint64_t bytes) {
+    const uint64_t room = needed ? round_up(checked_size(bytes), kAlignment) : 0;
+    return std::exchange(scratch_.end, checked_size(scratch_.end + room));
   };
   // Kernels read past the staged input, by up to a vector, where their weights are zero.
-  const size_t staged = checked_mul(depth.size, pitch_[0]) + kAlignment;
+  const uint64_t staged = checked_mul(depth.size, pitch_[0]) + kAlignment;
   const size_t pixels = pixel_offsets_.size(), vector = kernels_->lanes * 4;
   if (narrow_) {
     narrower_.emplace(*narrow_, packing_, byte_input_.zero_point, pixels,

@@ -47,7 +47,7 @@ class Convolution {
   std::string name() const;
   const ConvolutionShape& shape() const { return shape_; }
   const Packing& packing() const { return packing_; }  // Of each group of each set of weights.
-  size_t scratch_bytes() const { return scratch_.end * threads_; }
+  size_t scratch_bytes() const;
 
   // Reads the step's first input and writes its output. Without an epilogue, that is left undone.
   void run(const KernelArgs& args, const std::byte* packed, const Epilogue* epilogue) const;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/sizes.h"
 #include "ops/quantized.h"
 #include "twite/error.h"
 
@@ -63,11 +64,13 @@ Packing::Packing(const GemmKernels& kernels, Elements elements, int32_t input_ze
       run_length_(run_length),
       run_words_(ceil_div(run_length * element_size(kernels.word), 4)) {
   const int64_t rows = header_rows(kernels.word) + runs * run_words_;
+  const auto reserve = [this](int64_t words) {
+    return std::exchange(bytes_,
+                         checked_size(bytes_ + round_up(checked_size(words, 4), kAlignment)));
+  };
   const auto place = [&](const GemmTile& tile, int64_t first, int64_t count) {
     const int64_t width = tile.vectors * kernels.lanes;
-    const Panel panel{&tile, first, std::min(count, width), bytes_};
-    bytes_ += round_up(static_cast<size_t>(rows * width * 4), kAlignment);
-    return panel;
+    return Panel{&tile, first, std::min(count, width), reserve(rows * width)};
   };
   if (kernels.word == Word::kQuad && has_zero_points(kernels, elements_.weights)) {
     ones_ = place(kernels.tiles[0], 0, kernels.lanes);
@@ -84,9 +87,7 @@ Packing::Packing(const GemmKernels& kernels, Elements elements, int32_t input_ze
   // Testing groups costs a pass over the input, which few channels do not repay.
   if (narrow && !one_row && run_words_ % kGroupWords == 0 && words() > kGroupWords &&
       channels >= 2 * kernels.best_vectors * kernels.lanes) {
-    limits_offset_ = bytes_;
-    bytes_ +=
-        round_up(static_cast<size_t>(runs * round_up(run_words_, kernels.lanes) * 4), kAlignment);
+    limits_offset_ = reserve(runs * round_up(run_words_, kernels.lanes));
   }
 }
 
