@@ -69,12 +69,12 @@ class Kernel:
     def spills(self) -> int:
         return sum(len(spills(loop)) for loop in self.loops)
 
-    def fault(self) -> str | None:
+    def fault(self, rate_counts: bool = True) -> str | None:
         if not self.loops:
             return "no loop found"
         if self.spills:
             return f"{self.spills} stack accesses in its inner loops"
-        if self.full and self.rates[1] < FLOOR:
+        if rate_counts and self.full and self.rates[1] < FLOOR:
             return f"{self.rates[1]:.1%} of the multiply rate"
         return None
 
@@ -179,6 +179,7 @@ def main() -> int:
     scope.add_argument("--update-docs", action="store_true", help="rewrite the page's figures")
     scope.add_argument("--only", default="", help="a pattern of kernels, such as 'f32 6x4'")
     parser.add_argument("--listing", action="store_true", help="also print each inner loop")
+    parser.add_argument("--slow", metavar="PATTERN", help="kernels whose low rate is only printed")
     options = parser.parse_args()
 
     kernels: list[Kernel] = []
@@ -206,7 +207,10 @@ def main() -> int:
     print(*(f"\n{part}" for part in parts.values() if part), sep="\n")
     if options.update_docs:
         rewrite(ROOT / "docs/arm-performance.md", parts)
-    return bool(faults)
+    return any(
+        kernel.fault(rate_counts=not (options.slow and re.search(options.slow, kernel.name)))
+        for kernel in kernels
+    )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@
 #include "backends/cpu/packing.h"
 #include "backends/cpu/parallel.h"
 #include "backends/cpu/sum_range.h"
+#include "base/sizes.h"
 #include "ops/quantized.h"
 #include "twite/ops/conv.h"
 
@@ -170,7 +171,8 @@ class Layout {
 
   void add_run(Run run) {
     run.offset = bytes_;
-    bytes_ += round_up(run.channels, lanes_) * channel_bytes(run.taps);
+    bytes_ = checked_size(bytes_ +
+                          checked_size(round_up(run.channels, lanes_), channel_bytes(run.taps)));
     const bool continues = !runs_.empty() && runs_.back().kernels[0] == run.kernels[0] &&
                            runs_.back().first + runs_.back().channels == run.first;
     if (!continues) return runs_.push_back(run);
@@ -300,12 +302,12 @@ class Depthwise {
     std::memset(padding_row_.data, prototype_.padding, padding_row_.bytes().size());
     if (layout.flips()) flip_ = kernels<ConvertKernels>(isa).requantize;
     work_ = node.result().type().elements() * std::min<int64_t>(height_.size * width.size, 64);
-    pointers_bytes_ = round_up(2 * height_.size * sizeof(void*), kAlignment);
-    repeated_offset_ = pointers_bytes_ * lowering.threads;
+    pointers_bytes_ = round_up(checked_size(2 * height_.size, sizeof(void*)), kAlignment);
+    repeated_offset_ = checked_size(pointers_bytes_, lowering.threads);
     step.kernel = layout.name();
     step.scratch_bytes =
         repeated_offset_ +
-        (multiplier_ > 1 || flip_ ? node.operand(0).type().bytes() * multiplier_ : 0);
+        (multiplier_ > 1 || flip_ ? checked_size(node.operand(0).type().bytes(), multiplier_) : 0);
     if (multiplier_ > 1 || flip_ || images_ > 1 || node.result().rank() != 4) return;
     const auto run_rows = [self = *this](const KernelArgs& args, const RowRange& rows) {
       for_each_band(rows.first, rows.last, self.height_.dilation, self.band_rows_,
