@@ -94,13 +94,15 @@ class SlidingWindow {
 
     TWITE_UNROLL for (int i = 0; i < kOpen; ++i) open(i);
     TWITE_UNROLL for (int column = 0; column < kSize - kStride; ++column, from += step) {
-      add_column(column, from, row_bytes);
+      hide(from);
+      add_column(column, from, static_cast<size_t>(from) < row_bytes);
     }
-    // Ends one output in each row, and says whether more follow.
+    // Ends one output in each row.
     const auto slide = [&]() TWITE_INLINE_LAMBDA {
       hide(to);
       TWITE_UNROLL for (int column = kSize - kStride; column < kSize; ++column, from += step) {
-        add_column(column, from, row_bytes);
+        hide(from);
+        add_column(column, from, static_cast<size_t>(from) < row_bytes);
       }
       TWITE_UNROLL for (int r = 0; r < kRows; ++r) {
         std::byte* output = task.outputs[r] + to;
@@ -118,9 +120,18 @@ class SlidingWindow {
           __builtin_prefetch(task.outputs[r] + to + kGroupBytes, 1, 2);
         }
       }
-      return (to += step) < end;
     };
-    while (slide() && (kSteps < 2 || slide()) && (kSteps < 3 || slide())) continue;
+    do {
+      slide();
+      if constexpr (kSteps > 1) {
+        if ((to += step) >= end) break;
+        slide();
+      }
+      if constexpr (kSteps > 2) {
+        if ((to += step) >= end) break;
+        slide();
+      }
+    } while ((to += step) < end);
   }
 
   TWITE_INLINE void open(int window) {
@@ -132,11 +143,10 @@ class SlidingWindow {
   }
 
   // `column` counts from the start of the oldest open window.
-  TWITE_INLINE void add_column(int column, ptrdiff_t& offset, size_t row_bytes) {
-    hide(offset);
+  TWITE_INLINE void add_column(int column, ptrdiff_t offset, bool inside) {
     hide(packed_);
     Input inputs[kInputRows + kPairsColumns];
-    if (__builtin_expect(static_cast<size_t>(offset) < row_bytes, true)) {
+    if (__builtin_expect(inside, true)) {
       TWITE_UNROLL for (int r = 0; r < kInputRows; ++r) inputs[r] = math_.input(rows_[r] + offset);
     } else if constexpr (Math::kTaps == Taps::kFloat) {
       return;
