@@ -22,7 +22,7 @@ SETS = ["scalar", *BEST_SETS.values()]
 TILES = {
     "f32": ["f32"] * 4,
     "int8": ["i16", "i16", "i8", "i8mm"],
-    "uint8": ["i16", "i16", "u8", "u8mm"],
+    "uint8": ["i16", "i16", "u8 i8", "u8mm i8mm"],  # Inner activations are stored as int8.
     "int16": ["i16"] * 4,
 }
 
@@ -95,8 +95,15 @@ def test_the_best_instruction_set_is_chosen(arm):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_best_kernels_are_chosen(arm, model, name):
     steps = arm.steps(model)
-    assert tiles(steps) == {TILES[MODELS[name]][SETS.index(BEST_SETS[arm.cpu])]}
+    assert tiles(steps) == set(TILES[MODELS[name]][SETS.index(BEST_SETS[arm.cpu])].split())
     assert [s["operators"] for s in steps if s["multiply_adds"] and s["backend"] != "cpu"] == []
+
+
+@pytest.mark.parametrize("name", ["seeded_int8.tflite"])
+def test_depthwise_layers_use_dot_products_where_there_are_any(arm, model):
+    taps = "widened" if arm.cpu == "cortex-a53" else "quads"
+    kernels = " ".join(step["kernel"] for step in arm.steps(model))
+    assert re.findall(r"depthwise (.+?) (\dx\d)", kernels) == [(taps, "3x3"), (taps, "5x5")]
 
 
 @pytest.mark.parametrize("name", MODELS)
