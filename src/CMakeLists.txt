@@ -1,8 +1,7 @@
 file(GLOB hot_sources CONFIGURE_DEPENDS
-  base/*.cpp ops/*.cpp runtime/*.cpp backends/*.cpp backends/reference/*.cpp)
+  base/*.cpp ops/*.cpp runtime/*.cpp quantize/*.cpp backends/*.cpp backends/reference/*.cpp)
 file(GLOB_RECURSE cold_sources CONFIGURE_DEPENDS ir/*.cpp formats/*.cpp passes/*.cpp library/*.cpp
-  ops/layers/*.cpp
-  backends/opencl/*.cpp)
+  ops/layers/*.cpp backends/opencl/*.cpp convert/*.cpp explain/*.cpp)
 set_source_files_properties(runtime/version.cpp PROPERTIES
   COMPILE_DEFINITIONS TWITE_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
 

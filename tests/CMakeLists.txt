@@ -12,7 +12,7 @@ target_link_libraries(test_support PUBLIC twite GTest::gmock GTest::gtest_main)
 target_compile_options(test_support PUBLIC -O0 -fPIC)
 target_precompile_headers(test_support PRIVATE ${TWITE_COMMON_HEADERS} <gmock/gmock.h>)
 
-foreach(folder IN ITEMS base ir ops passes cpu opencl runtime library)
+foreach(folder IN ITEMS base ir ops passes cpu opencl runtime library compiler)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_test ${sources})

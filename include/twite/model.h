@@ -52,7 +52,8 @@ struct Model {
   std::vector<Tensor> initial_state;
 
   std::shared_ptr<Graph> graph;
-  std::map<std::string, int> operator_counts;  // By the source format's names.
+  std::map<std::string, Value, std::less<>> tensors;  // The graph's values, by the file's names.
+  std::map<std::string, int> operator_counts;         // By the source format's names.
   std::vector<Blocker> blockers;
 
   // Wraps a graph built by hand, calling its inputs input0, ... and its outputs output0, ...

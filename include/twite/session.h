@@ -29,7 +29,7 @@ struct Pin {
 
 struct SessionOptions {
   BackendKind backend = BackendKind::kCpu;
-  int threads = 0;  // 0 means the physical cores that the process may use.
+  int threads = 0;  // 0 means the big cores that the process may use.
   Precision precision = Precision::kF32;
   std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
   std::string cache;  // A folder that keeps packed weights for the next load. Made if need be.

@@ -21,7 +21,7 @@ class Session:
     Args:
         model: The path of a model file or an nnpackage, or the contents of the file or zip.
         backend: "cpu", "opencl", "reference" or "auto".
-        threads: By default, the physical cores that the process may use.
+        threads: By default, the big cores that the process may use.
         precision: The lowest that float operators may use: "f32", "bf16" or "f16".
         shapes: Shapes, by input name, that replace the declared ones.
         signature: The entry point, in a file that has several; by default, its first graph.

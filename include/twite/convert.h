@@ -1,0 +1,42 @@
+// Optimises a model, and writes it in a format that other runtimes read too.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "twite/model.h"
+
+namespace twite {
+
+enum class FileFormat : uint8_t { kTflite, kCircle, kOnnx, kNnpackage };
+
+FileFormat parse_format(std::string_view name);  // tflite, circle, onnx or nnpackage
+FileFormat format_of(const std::string& path);   // By its extension. Throws if that names none.
+std::string_view to_string(FileFormat format);
+
+struct ConvertOptions {
+  // Tensors, by their names in the file, that become the inputs or the outputs.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+
+  bool channels_last = false;  // Inputs and outputs that have their channels first get them last.
+  std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
+};
+
+// The model at its inputs' default shapes, after the rewrites that suit every runtime. Sizes that
+// it leaves open are 1: LoadOptions::shapes gives others.
+Model convert_model(const Model& model, const ConvertOptions& options = {});
+
+// The contents of a file that holds a result of convert_model or quantize_model. An nnpackage is a
+// folder, and so has none. Throws Unsupported, naming every layer that the format cannot express.
+std::string serialize_model(const Model& model, FileFormat format);
+
+// Writes that, by default in the format that the path names, and gives its size in bytes. A failure
+// or an interruption leaves whatever was there before.
+size_t save_model(const Model& model, const std::string& path,
+                  std::optional<FileFormat> format = {});
+
+}  // namespace twite
