@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "feed.h"
 #include "library.h"
 #include "load.h"
 #include "objects.h"
@@ -64,65 +65,6 @@ LoadOptions load_options(const nb::dict& shapes, const nb::str& signature) {
   return options;
 }
 
-// The arrays of one call, in the model's order.
-class Feed {
- public:
-  Feed(const Model& model, nb::handle inputs) {
-    const bool by_name = nb::isinstance<nb::dict>(inputs);
-    if (!by_name && !nb::isinstance<nb::list>(inputs) && !nb::isinstance<nb::tuple>(inputs)) {
-      fail("the inputs must be a list or a dict, not {}", nb::inst_name(inputs).c_str());
-    }
-    const size_t count = model.inputs.size();
-    const nb::object arrays =
-        by_name ? in_order(model, nb::borrow<nb::dict>(inputs)) : nb::borrow(inputs);
-    if (nb::len(inputs) != count) {
-      fail("the model takes {} input{} ({}), but got {}", count, count == 1 ? "" : "s",
-           names_of(model), nb::len(inputs));
-    }
-    owners_.resize(count);
-    views_.reserve(count);
-    for (size_t i = 0; i < count; ++i) {
-      const std::string& name = model.inputs[i].name;
-      const nb::object array = arrays[i];
-      try {
-        views_.push_back(view_of(array, owners_[i]));
-      } catch (const Error&) {
-        rethrow_within("input " + in_quotes(name));
-      }
-    }
-  }
-
-  std::span<const ConstView> views() const { return views_; }
-
- private:
-  static std::string names_of(const Model& model) {
-    std::string names;
-    for (const TensorInfo& input : model.inputs) {
-      names += (names.empty() ? "" : ", ") + in_quotes(input.name);
-    }
-    return names;
-  }
-
-  static nb::object in_order(const Model& model, const nb::dict& inputs) {
-    std::vector<nb::handle> arrays(model.inputs.size());
-    for (const auto& [key, array] : inputs) {
-      const std::string name = from_str(key);
-      const std::optional<size_t> index = find_tensor(model.inputs, name);
-      if (!index)
-        fail("there is no input {}; the model takes {}", in_quotes(name), names_of(model));
-      if (arrays[*index]) fail("input {} is given twice", in_quotes(model.inputs[*index].name));
-      arrays[*index] = array;
-    }
-    for (size_t i = 0; i < arrays.size(); ++i) {
-      if (!arrays[i]) fail("input {} is missing", in_quotes(model.inputs[i].name));
-    }
-    return to_tuple(arrays);
-  }
-
-  std::vector<nb::object> owners_;
-  std::vector<ConstView> views_;
-};
-
 // A session on which threads take turns. None waits for its turn while holding the GIL.
 class SharedSession {
  public:
@@ -131,7 +73,7 @@ class SharedSession {
   const Session& session() const { return session_; }
 
   nb::list run(nb::handle inputs) {
-    const Feed feed(session_.model(), inputs);
+    const Feed feed(session_.inputs(), inputs);
     nb::list arrays;
     std::unique_lock turn(mutex_, std::defer_lock);  // Held until the outputs are copied.
     std::span<const ConstView> outputs;
@@ -158,12 +100,12 @@ class SharedSession {
   }
 
   nb::dict profile(nb::handle inputs, int runs) {
-    const Feed feed(session_.model(), inputs);
+    const Feed feed(session_.inputs(), inputs);
     return describe_plan(in_turn([&] { return session_.profile(feed.views(), runs); }));
   }
 
   double time_on_device(nb::handle inputs) {
-    const Feed feed(session_.model(), inputs);
+    const Feed feed(session_.inputs(), inputs);
     return in_turn([&] { return session_.time_on_device(feed.views()); });
   }
 
@@ -202,8 +144,7 @@ void define_model(nb::module_& scope) {
   const nb::class_<Model> model(scope, "Model");
   scope.def("load_file",
             [](const nb::bytes& path, const nb::dict& shapes, const nb::str& signature) {
-              const std::string name(path.c_str(), path.size());
-              require(name.find('\0') == std::string::npos, "{} is not a path", in_quotes(name));
+              const std::string name = to_path(path);
               const LoadOptions options = load_options(shapes, signature);
               const nb::gil_scoped_release release;
               return zip::load_model(name, options);

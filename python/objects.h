@@ -21,6 +21,12 @@ inline std::string from_str(nb::handle text) {
   return {bytes.c_str(), bytes.size()};
 }
 
+inline std::string to_path(const nb::bytes& encoded) {
+  std::string path(encoded.c_str(), encoded.size());
+  require(path.find('\0') == std::string::npos, "{} is not a path", in_quotes(path));
+  return path;
+}
+
 template <class Range, class Convert>
 nb::tuple to_tuple(const Range& range, Convert convert) {
   nb::list items;

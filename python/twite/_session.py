@@ -13,6 +13,7 @@ from twite._devices import Device
 from twite._info import CacheInfo, Plan, TensorInfo, to_plan, to_tensor_info
 
 Inputs = list[Any] | tuple[Any, ...] | dict[str, Any]
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
 class Session:
@@ -35,7 +36,7 @@ class Session:
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        model: Source,
         backend: str = "cpu",
         threads: int | None = None,
         precision: str = "f32",
@@ -49,18 +50,12 @@ class Session:
         pins: Mapping[str, str] | None = None,
         tune_seconds: float = 0,
     ) -> None:
-        sizes = {name: _sizes(shape) for name, shape in (shapes or {}).items()}
-        if isinstance(model, bytes | bytearray | memoryview):
-            loaded = _core.load_bytes(bytes(model), sizes, signature or "")
-        else:
-            loaded = _core.load_file(os.fsencode(model), sizes, signature or "")
-        rules = [disabled_rules] if isinstance(disabled_rules, str) else list(disabled_rules)
         self._native = _core.Session(
-            loaded,
+            load(model, shapes, signature),
             backend,
             threads or 0,
             precision,
-            rules,
+            as_names(disabled_rules),
             os.fsencode(cache or ""),
             "" if device is None else str(device),
             strict,
@@ -122,6 +117,19 @@ class Session:
     def time_on_device(self, inputs: Inputs) -> float:
         """Runs once, and gives the seconds without the copies of inputs and outputs."""
         return self._native.time_on_device(inputs)
+
+
+def load(
+    source: Source, shapes: Mapping[str, Sequence[int]] | None, signature: str | None
+) -> _core.Model:
+    sizes = {name: _sizes(shape) for name, shape in (shapes or {}).items()}
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _core.load_bytes(bytes(source), sizes, signature or "")
+    return _core.load_file(os.fsencode(source), sizes, signature or "")
+
+
+def as_names(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _sizes(shape: Sequence[int]) -> list[int]:
