@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "commands.h"
-#include "files/file.h"
 #include "inputs.h"
 #include "load.h"
+#include "twite/files.h"
 #include "twite/opencl.h"
 
 namespace twite::cli {
@@ -134,11 +134,7 @@ ProfileReport profile(const Options& options) {
   for (const auto& [name, total] : kernels) report.kernels.push_back(total);
   std::sort(report.kernels.begin(), report.kernels.end(),
             [](const KernelTotal& a, const KernelTotal& b) { return a.seconds > b.seconds; });
-  if (!options.trace.empty()) {
-    PendingFiles files;
-    files.add(options.trace, trace_of(report));
-    files.commit();
-  }
+  if (!options.trace.empty()) write_file(options.trace, trace_of(report));
   return report;
 }
 

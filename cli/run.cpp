@@ -10,6 +10,7 @@
 #include "inputs.h"
 #include "load.h"
 #include "terminal.h"
+#include "twite/files.h"
 #include "zip.h"
 
 namespace twite::cli {

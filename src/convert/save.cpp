@@ -1,0 +1,65 @@
+// Chooses a format, and hands a model to its writer.
+#include <algorithm>
+#include <array>
+
+#include "formats/export.h"
+#include "twite/convert.h"
+#include "twite/files.h"
+
+namespace twite {
+namespace {
+
+constexpr auto kFormatNames =
+    std::to_array<std::string_view>({"tflite", "circle", "onnx", "nnpackage"});
+
+Exported write(const Model& /*model*/, FileFormat format) {
+  switch (format) {
+    default:
+      unsupported("there is no writer of {} files", format);
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(FileFormat format) {
+  return kFormatNames.at(static_cast<size_t>(format));
+}
+
+FileFormat parse_format(std::string_view name) {
+  const auto* found = std::find(kFormatNames.begin(), kFormatNames.end(), name);
+  require(found != kFormatNames.end(),
+          "{} is no format; the choices are tflite, circle, onnx, nnpackage", in_quotes(name));
+  return static_cast<FileFormat>(found - kFormatNames.begin());
+}
+
+FileFormat format_of(const std::string& path) {
+  if (path.ends_with('/') || path.ends_with(".nnpkg")) return FileFormat::kNnpackage;
+  for (const std::string_view name : kFormatNames) {
+    if (path.ends_with(formatted(".{}", name))) return parse_format(name);
+  }
+  fail("{} names no format: end it in .tflite, .circle, .onnx or .nnpackage", path);
+}
+
+std::string serialize_model(const Model& model, FileFormat format) {
+  require(format != FileFormat::kNnpackage, "an nnpackage is a folder, so it can only be saved");
+  require_runnable(model);
+  Exported file = write(model, format);
+  if (file.blockers.empty()) return std::move(file.bytes);
+
+  std::vector<std::string> lines;  // A layer may have become several nodes.
+  std::string list;
+  for (const Blocker& blocker : file.blockers) {
+    const std::string line = formatted("\n  {}: {}", blocker.layer, blocker.reason);
+    if (std::count(lines.begin(), lines.end(), line) == 0) list += lines.emplace_back(line);
+  }
+  unsupported("{} cannot be written as {}: {} {} no form there{}", model.name, format, lines.size(),
+              lines.size() == 1 ? "layer has" : "layers have", list);
+}
+
+size_t save_model(const Model& model, const std::string& path, std::optional<FileFormat> format) {
+  const std::string bytes = serialize_model(model, format ? *format : format_of(path));
+  write_file(path, bytes);
+  return bytes.size();
+}
+
+}  // namespace twite
