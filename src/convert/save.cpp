@@ -3,6 +3,7 @@
 #include <array>
 
 #include "formats/export.h"
+#include "formats/nnpackage/export.h"
 #include "twite/convert.h"
 #include "twite/files.h"
 
@@ -57,7 +58,11 @@ std::string serialize_model(const Model& model, FileFormat format) {
 }
 
 size_t save_model(const Model& model, const std::string& path, std::optional<FileFormat> format) {
-  const std::string bytes = serialize_model(model, format ? *format : format_of(path));
+  if (!format) format = format_of(path);
+  if (format == FileFormat::kNnpackage) {
+    return nnpackage::save(path, serialize_model(model, FileFormat::kCircle));
+  }
+  const std::string bytes = serialize_model(model, *format);
   write_file(path, bytes);
   return bytes.size();
 }
