@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "convert/steps.h"
+#include "formats/static_control.h"
 #include "twite/passes.h"
 
 namespace twite {
@@ -47,14 +48,15 @@ Model convert_model(const Model& model, const ConvertOptions& options) {
     std::vector<Type> types;
     for (const TensorInfo& input : model.inputs) types.push_back(fixed_type(input));
     for (const Tensor& state : model.initial_state) types.push_back(state.type);
-    result.graph = specialize(*model.graph, types);
-    optimize_portably(*result.graph, options);
+    result.graph = with_static_control(*specialize(*model.graph, types),
+                                       [&](Graph& graph) { optimize_portably(graph, options); });
   } catch (const Error&) {
     rethrow_within(model.name);
   }
   result.tensors.clear();
   describe(result.inputs, result.graph->inputs());
   describe(result.outputs, result.graph->outputs());
+  result.graph = with_dynamic_control(*result.graph);
   return result;
 }
 

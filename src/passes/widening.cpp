@@ -73,7 +73,8 @@ class Widener {
     if (!node.is_static() || is_exact(node) || node.result().constant() || node.as<Bitcast>()) {
       return false;
     }
-    if (node.as<Mul>() || node.as<ComplexMul>()) return false;  // They widen in registers.
+    if (node.as<Mul>() || node.as<ComplexMul>()) return false;      // They widen in registers.
+    if (!node.op().attributes().subgraphs().empty()) return false;  // Their types are fixed.
     const bool only_moves = node.op().traits().moves_data || node.as<Gather>() || node.as<Cast>();
     const auto is_worth = [&](Value x) {
       return only_moves ? is_computed(x) : is_narrow(x.dtype());
