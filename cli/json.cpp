@@ -58,6 +58,20 @@ Json describe_tensor(const TensorInfo& tensor) {
   return json;
 }
 
+Json describe_model(const Model& model) {
+  Json json = {{"model", model.name},
+               {"format", model.format},
+               {"inputs", array_of(model.inputs, describe_tensor)},
+               {"outputs", array_of(model.outputs, describe_tensor)},
+               {"operators", Json::object()}};
+  for (const auto& [name, count] : model.operator_counts) json["operators"][name] = count;
+  if (!model.signatures.empty()) {
+    json["signatures"] = model.signatures;
+    json["signature"] = model.signature;
+  }
+  return json;
+}
+
 Json describe_layer(const Layer& layer) { return {{"name", layer.name}, {"op", layer.op}}; }
 
 Json describe_step(const StepInfo& step) {
@@ -203,16 +217,7 @@ std::string trace_of(const ProfileReport& report) {
 
 void print_json(const InspectReport& report) {
   const Model& model = report.model;
-  Json json = {{"model", model.name},
-               {"format", model.format},
-               {"inputs", array_of(model.inputs, describe_tensor)},
-               {"outputs", array_of(model.outputs, describe_tensor)},
-               {"operators", Json::object()}};
-  for (const auto& [name, count] : model.operator_counts) json["operators"][name] = count;
-  if (!model.signatures.empty()) {
-    json["signatures"] = model.signatures;
-    json["signature"] = model.signature;
-  }
+  Json json = describe_model(model);
   json["blockers"] = array_of(model.blockers, [](const Blocker& blocker) {
     return merged(describe_layer(blocker.layer), {{"reason", blocker.reason}});
   });
@@ -227,6 +232,16 @@ void print_json(const InspectReport& report) {
                     {"complete", report.plan->complete}};
   }
   print(json);
+}
+
+void print_json(const ConvertReport& report) {
+  const auto describe_transpose = [](const auto& transpose) {
+    return merged({{"layer", transpose.first}}, describe_type(transpose.second));
+  };
+  print(merged(describe_model(report.model),
+               {{"bytes", report.bytes},
+                {"transposes", array_of(report.transposes, describe_transpose)},
+                {"notes", array_of(report.notes)}}));
 }
 
 }  // namespace twite::cli

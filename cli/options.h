@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "twite/convert.h"
 #include "twite/session.h"
 
 namespace twite::cli {
@@ -36,6 +37,10 @@ struct Options {
   bool graph = false;
   std::string after_pass;
   bool plan = false;
+
+  std::string output_model;
+  std::optional<FileFormat> format;
+  ConvertOptions convert;
 };
 
 }  // namespace twite::cli

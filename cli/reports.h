@@ -97,6 +97,13 @@ struct InspectReport {
   std::optional<std::string> failure;  // Why the model cannot run.
 };
 
+struct ConvertReport {
+  Model model;  // Read back from the new file.
+  size_t bytes = 0;
+  std::vector<std::pair<std::string, Type>> transposes;  // Each one's layer and result.
+  std::vector<std::string> notes;
+};
+
 struct ListedDevice : DeviceInfo {
   std::vector<std::string> features;
   std::optional<std::string> failure;  // Why it cannot be opened.
@@ -115,12 +122,14 @@ void print_text(const RunReport& report);
 void print_text(const BenchReport& report);
 void print_text(const ProfileReport& report);
 void print_text(const InspectReport& report);
+void print_text(const ConvertReport& report);
 
 void print_json(const DevicesReport& report);
 void print_json(const RunReport& report);
 void print_json(const BenchReport& report);
 void print_json(const ProfileReport& report);
 void print_json(const InspectReport& report);
+void print_json(const ConvertReport& report);
 
 std::string trace_of(const ProfileReport& report);  // In Chrome's JSON format, for Perfetto.
 

@@ -67,6 +67,22 @@ Table tensor_table(const std::vector<TensorInfo>& tensors) {
   return table;
 }
 
+void print_contents(const Model& model) {
+  Table signatures("ll");
+  for (const std::string& name : model.signatures) {
+    signatures.add({printable(name), name == model.signature ? "shown here" : ""});
+  }
+  if (!model.signatures.empty()) print_section("signatures", signatures);
+  print_section("inputs", tensor_table(model.inputs));
+  print_section("outputs", tensor_table(model.outputs));
+
+  Table operators("rl");
+  for (const auto& [name, count] : model.operator_counts) {
+    operators.add({std::to_string(count), printable(name)});
+  }
+  print_section("operators", operators);
+}
+
 Table limits_table(const Limits& limits) {
   Table table("lrl");
   table.add({"float", fixed(limits.float_multiply_adds / 1e9, 1), "GMAC/s"});
@@ -213,19 +229,7 @@ void print_text(const ProfileReport& report) {
 void print_text(const InspectReport& report) {
   const Model& model = report.model;
   print_line(formatted("{}: {}", printable(model.name), model.format));
-  Table signatures("ll");
-  for (const std::string& name : model.signatures) {
-    signatures.add({printable(name), name == model.signature ? "shown here" : ""});
-  }
-  if (!model.signatures.empty()) print_section("signatures", signatures);
-  print_section("inputs", tensor_table(model.inputs));
-  print_section("outputs", tensor_table(model.outputs));
-
-  Table operators("rl");
-  for (const auto& [name, count] : model.operator_counts) {
-    operators.add({std::to_string(count), printable(name)});
-  }
-  print_section("operators", operators);
+  print_contents(model);
 
   Table blockers("l");
   for (const auto& [layer, reason] : model.blockers) {
@@ -235,6 +239,16 @@ void print_text(const InspectReport& report) {
   if (report.placement) print_placement(*report.placement);
   if (report.graph) print_line("\n" + *report.graph);
   if (report.plan) print_plan(*report.plan);
+}
+
+void print_text(const ConvertReport& report) {
+  const Model& model = report.model;
+  print_line(formatted("{}: {}, {}", printable(model.name), model.format, byte_size(report.bytes)));
+  print_contents(model);
+  Table transposes("ll");
+  for (const auto& [layer, type] : report.transposes)
+    transposes.add({brief(type), printable(layer)});
+  print_section(formatted("transposes left: {}", report.transposes.size()), transposes);
 }
 
 }  // namespace twite::cli

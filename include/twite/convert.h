@@ -22,8 +22,14 @@ struct ConvertOptions {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
 
+  // For those new inputs whose shapes do not follow from the model's inputs.
+  std::map<std::string, Shape, std::less<>> shapes;
+
   bool channels_last = false;  // Inputs and outputs that have their channels first get them last.
   std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
+
+  // Hears of each size that is assumed, and of each tensor whose channels move.
+  std::function<void(const std::string&)> on_note;
 };
 
 // The model at its inputs' default shapes, after the rewrites that suit every runtime. Sizes that
