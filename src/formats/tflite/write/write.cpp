@@ -1,0 +1,25 @@
+#include "formats/tflite/write/write.h"
+
+#include "formats/tflite/write/subgraph.h"
+
+namespace twite::tflite {
+
+Exported write(const Model& model, bool circle) {
+  if (!model.initial_state.empty()) unsupported("state between runs cannot be written");
+  writer::Program program(circle);
+  writer::Subgraph main(program, "main");
+  std::vector<Value> inputs;
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    const Type& type = model.graph->inputs()[i].type();
+    require(type.is_static(), "input {} has no fixed shape", in_quotes(model.inputs[i].name));
+    inputs.push_back(main.add_input(type, model.inputs[i].name));
+  }
+  const std::vector<Value> results = main.graph().append(*model.graph, inputs);
+  for (size_t i = 0; i < model.outputs.size(); ++i) {
+    main.add_output(results[i], model.outputs[i].name);
+  }
+  main.finish();
+  return std::move(program).finish(model);
+}
+
+}  // namespace twite::tflite
