@@ -4,6 +4,7 @@
 
 #include "formats/export.h"
 #include "formats/nnpackage/export.h"
+#include "formats/tflite/write/write.h"
 #include "twite/convert.h"
 #include "twite/files.h"
 
@@ -13,8 +14,11 @@ namespace {
 constexpr auto kFormatNames =
     std::to_array<std::string_view>({"tflite", "circle", "onnx", "nnpackage"});
 
-Exported write(const Model& /*model*/, FileFormat format) {
+Exported write(const Model& model, FileFormat format) {
   switch (format) {
+    case FileFormat::kTflite:
+    case FileFormat::kCircle:
+      return tflite::write(model, format == FileFormat::kCircle);
     default:
       unsupported("there is no writer of {} files", format);
   }
