@@ -3,15 +3,12 @@
 
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "quantize/calibrate.h"
+#include "quantize/selection.h"
 
 namespace twite::quant {
-
-using NodeSet = std::set<const Node*>;
 
 // What may differ between rewrites of one model. The nodes are those of the float graph.
 struct Choices {
@@ -26,7 +23,7 @@ struct Rewritten {
   Model model;  // Its inputs, outputs and state have the float model's types.
 
   // By the id of a float value, what stands for it: quantized if an integer layer makes it. Null
-  // for constants, and where an activation has merged into the layer before it.
+  // for constants.
   std::vector<Value> values;
 
   std::vector<std::string> notes;  // What stays float, and why.
@@ -38,23 +35,22 @@ class WeightStore;
 class Rewriter {
  public:
   // Throws if one of the options' keep_float matches nothing.
-  Rewriter(Model floats, Calibration calibration, QuantizeOptions options);
+  Rewriter(Model floats, Calibration calibration, const QuantizeOptions& options);
   ~Rewriter();
 
   const Model& floats() const { return floats_; }
 
   // The nodes that are quantized unless they are kept, in order. Those that only move data are
   // not among them: they follow their neighbours.
-  const std::vector<const Node*>& layers() const { return layers_; }
+  const std::vector<const Node*>& layers() const { return selection_.layers(); }
 
   Rewritten rewrite(const Choices& choices = {}) const;
 
  private:
   Model floats_;
   Calibration calibration_;
-  QuantizeOptions options_;
-  std::map<const Node*, std::string> float_reasons_;
-  std::vector<const Node*> layers_;
+  Target target_;
+  Selection selection_;
   std::unique_ptr<WeightStore> weights_;
 };
 
