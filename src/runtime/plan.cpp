@@ -79,6 +79,9 @@ Plan::Plan(const Graph& graph, const Backends& backends, const Placement& placem
               step.outputs[0].type().bytes()},
              describe(step, placement));
     for (const Node* node : step.nodes) calls_.back().computed.push_back(node->result().id());
+    for (const Value result : step.outputs) {
+      calls_.back().results.emplace_back(result.id(), result.type().bytes());
+    }
   }
   const auto is_inner = [](const Call& call) { return call.reads == call.writes; };
   first_inner_ = std::find_if(calls_.begin(), calls_.end(), is_inner) - calls_.begin();
@@ -143,6 +146,21 @@ class Plan::Run {
     const Clock::time_point begin = Clock::now();
     start(call, info);
     return seconds_since(begin);
+  }
+
+  void show(const Call& call, size_t result,
+            const std::function<void(std::span<std::byte>)>& visit) {
+    const Location& place = call.outputs[result];
+    const size_t bytes = call.results[result].second;
+    wait();
+    if (bytes == 0) return;
+    if (call.writes == Side::kHost) return visit({static_cast<std::byte*>(on_host(place)), bytes});
+    const Tensor copy({DType::kU8, {static_cast<int64_t>(bytes)}});
+    workspace_.queue->read(copy.data, on_device(place), bytes);
+    workspace_.queue->wait();
+    visit(copy.bytes());
+    workspace_.queue->write(on_device(place), copy.data, bytes);
+    workspace_.queue->wait();
   }
 
  private:
@@ -216,7 +234,26 @@ void Plan::run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopw
     }
   }
   run.wait();
+  find_outputs(workspace, outputs);
+}
 
+void Plan::run_stepwise(Inputs inputs, const Workspace& workspace, const Visitor& visit,
+                        std::vector<ConstView>& outputs) const {
+  std::vector<DeviceAddress> callers;
+  for (const ConstView& input : inputs) callers.push_back({const_cast<void*>(input.data)});
+  Run run(*this, callers, workspace);
+  for (size_t index = 0; index < calls_.size(); ++index) {
+    const Call& call = calls_[index];
+    run.start(call, info_.steps[index]);
+    for (size_t i = 0; i < call.results.size(); ++i) {
+      run.show(call, i, [&](auto result) { visit(index, call.results[i].first, result); });
+    }
+  }
+  run.wait();
+  find_outputs(workspace, outputs);
+}
+
+void Plan::find_outputs(const Workspace& workspace, std::vector<ConstView>& outputs) const {
   outputs.clear();
   for (const Output& output : outputs_)
     outputs.push_back({output.type, workspace.arena + output.offset});

@@ -39,6 +39,12 @@ class Plan {
   void run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopwatch,
            std::vector<ConstView>& outputs) const;
 
+  // The same, but waits for each step, and lets `visit` read and change each of its results before
+  // any other step does. Nothing else differs: not the kernels, nor where the tensors lie.
+  using Visitor = std::function<void(size_t step, int value_id, std::span<std::byte> result)>;
+  void run_stepwise(Inputs inputs, const Workspace& workspace, const Visitor& visit,
+                    std::vector<ConstView>& outputs) const;
+
   // For a plan that binds its outputs, and so runs on one side. `operands` are the inputs and then
   // the outputs; on the host their buffers are pointers. It does not wait for the queue.
   void start(std::span<const DeviceAddress> operands, const Workspace& workspace) const;
@@ -52,6 +58,7 @@ class Plan {
     Side reads = Side::kHost, writes = Side::kHost;
     size_t transferred_bytes = 0;
     std::vector<int> computed;
+    std::vector<std::pair<int, size_t>> results;  // Their values' ids and bytes.
   };
 
   struct Output {
@@ -60,6 +67,7 @@ class Plan {
   };
 
   void add_call(Call call, StepInfo info);
+  void find_outputs(const Workspace& workspace, std::vector<ConstView>& outputs) const;
 
   std::vector<Call> calls_;
   size_t first_inner_ = 0, last_inner_ = 0;  // Before and after these, calls only transfer.

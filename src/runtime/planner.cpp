@@ -41,6 +41,12 @@ Digest StageRequest::digest() const {
   return result;
 }
 
+std::vector<Constant::Ptr> StageRequest::contents() const {
+  std::vector<Constant::Ptr> result(inputs.size());
+  for (const size_t index : needed) result[index] = Constant::of(Tensor::copy_of(inputs[index]));
+  return result;
+}
+
 Planner::Planner(const Model& model, const SessionOptions& options)
     : threads_(thread_count(options.threads)),
       optimize_{options.disabled_rules},
@@ -99,24 +105,26 @@ PlacedStage Planner::prepare_for(BackendKind backend, const StageRequest& reques
   return stage;
 }
 
-Planner::Entry Planner::make_entry(const StageRequest& request) {
-  const size_t weight_bytes_before = weights_.bytes_made();
-  size_t bytes = 0;
-  std::vector<Constant::Ptr> contents(request.inputs.size());
-  for (const size_t index : request.needed) {
-    contents[index] = Constant::of(Tensor::copy_of(request.inputs[index]));
-    bytes += request.inputs[index].type.bytes();
-  }
-
+PlannedStage Planner::plan(const StageRequest& request) {
+  const std::vector<Constant::Ptr> contents = request.contents();
   const auto on = [&](BackendKind backend) { return prepare_for(backend, request, contents); };
   PlacedStage stage =
       backend_ != BackendKind::kAuto
           ? on(backend_)
           : race_.choose(on(BackendKind::kCpu), [&] { return on(BackendKind::kOpenCl); });
   Plan plan(*stage.head, backends_, stage.placement, weights_, threads_);
-  Continuation& rest = stage.rest;
   weights_.finish();
+  return {std::move(stage), std::move(plan)};
+}
 
+Planner::Entry Planner::make_entry(const StageRequest& request) {
+  const size_t weight_bytes_before = weights_.bytes_made();
+  PlannedStage stage = plan(request);
+  Plan& plan = stage.plan;
+  Continuation& rest = stage.rest;
+
+  size_t bytes = 0;
+  for (const size_t index : request.needed) bytes += request.inputs[index].type.bytes();
   const size_t nodes = 1 + plan.info().steps.size() + (rest.graph ? rest.graph->nodes().size() : 0);
   bytes += nodes * kBytesPerNode + (weights_.bytes_made() - weight_bytes_before);
   return {request.key, std::make_shared<const Stage>(Stage{std::move(plan), std::move(rest)}),

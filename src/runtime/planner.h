@@ -21,6 +21,11 @@ struct Stage {
   Continuation rest;
 };
 
+// A plan beside the graph that it was made from.
+struct PlannedStage : PlacedStage {
+  Plan plan;
+};
+
 // What a stage is planned from. Only the inputs in `needed` have to point at data.
 struct StageRequest {
   const Graph& graph;
@@ -28,7 +33,8 @@ struct StageRequest {
   std::span<const size_t> needed;
   Digest key = digest();  // Within this process.
 
-  Digest digest() const;  // Allocates nothing.
+  Digest digest() const;                        // Allocates nothing.
+  std::vector<Constant::Ptr> contents() const;  // By input; null for those that are not needed.
 };
 
 // Shared by a session and its clones, from any thread.
@@ -41,6 +47,9 @@ class Planner {
   const std::shared_ptr<opencl::Context>& device() const { return device_; }  // May be null.
   CacheInfo cache_info();
   std::shared_ptr<const Stage> stage(const StageRequest& request);
+
+  // Plans afresh, and remembers nothing. Only for a planner that no other thread uses.
+  PlannedStage plan(const StageRequest& request);
 
  private:
   struct Entry {
