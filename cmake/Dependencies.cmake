@@ -25,6 +25,12 @@ if(NOT TWITE_FLATC)
   message(FATAL_ERROR "flatc is missing: apt-get install flatbuffers-compiler")
 endif()
 
+find_path(TWITE_DAGRE dagre.min.js NO_CMAKE_FIND_ROOT_PATH
+  PATHS /usr/lib/python3/dist-packages/xstatic/pkg/dagre/data)
+if(NOT TWITE_DAGRE)
+  message(FATAL_ERROR "dagre.min.js is missing: apt-get install python3-xstatic-dagre")
+endif()
+
 # Code that runs once per load, not once per inference, is compiled small: it builds in half the
 # time and keeps the library small.
 set(TWITE_COLD_OPTIONS $<$<CONFIG:Release>:-Os> $<$<CONFIG:Debug>:-O0>)

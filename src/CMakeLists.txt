@@ -25,6 +25,15 @@ add_custom_command(
   COMMENT "Embedding the OpenCL templates"
   VERBATIM)
 
+add_custom_command(
+  OUTPUT ${generated}/page.cpp
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${generated}/page.cpp -DDAGRE=${TWITE_DAGRE}
+    -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/explain -P ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake
+  DEPENDS explain/page.css explain/page.html explain/page.js ${TWITE_DAGRE}/dagre.min.js
+    ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake
+  COMMENT "Embedding the web page"
+  VERBATIM)
+
 # Packed layouts may change with any source, so the cache is tied to a hash of them all.
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.cpp *.h *.cl *.fbs ${PROJECT_SOURCE_DIR}/include/*.h)
 add_custom_command(
@@ -35,15 +44,15 @@ add_custom_command(
   DEPENDS ${all_sources} ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake
   COMMENT "Hashing the sources"
   VERBATIM)
-set_source_files_properties(${generated}/build_id.cpp ${generated}/templates.cpp
+set_source_files_properties(${generated}/build_id.cpp ${generated}/page.cpp ${generated}/templates.cpp
   PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(twite_cold OBJECT ${cold_sources} ${schema_headers})
 target_compile_options(twite_cold PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_cold SYSTEM PRIVATE ${generated})
 
-add_library(twite STATIC ${hot_sources} ${generated}/build_id.cpp ${generated}/templates.cpp
-  $<TARGET_OBJECTS:twite_cold>)
+add_library(twite STATIC ${hot_sources} ${generated}/build_id.cpp ${generated}/page.cpp
+  ${generated}/templates.cpp $<TARGET_OBJECTS:twite_cold>)
 add_library(twite::twite ALIAS twite)
 
 foreach(target IN ITEMS twite twite_cold)

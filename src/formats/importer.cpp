@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/blocked.h"
+
 namespace twite {
 
 Digest Source::digest_of(std::span<const std::byte> bytes) const {
@@ -48,7 +50,7 @@ std::vector<Value> Importer::add_layer(Graph& graph, const std::string& type, La
   ++model_.operator_counts[type];
   const Graph::Scope scope(graph, std::make_shared<Origin>(Origin{{layer}}));
   try {
-    return graph.add(make_op(), std::move(operands));
+    return graph.add(make_op(), operands);
   } catch (const Unsupported& error) {
     model_.blockers.push_back({std::move(layer), error.what()});
   } catch (const Error&) {
@@ -58,6 +60,10 @@ std::vector<Value> Importer::add_layer(Graph& graph, const std::string& type, La
   // The model will never run, so inputs can stand in for the results.
   std::vector<Value> results;
   for (const Type& result : declared) results.push_back(graph.add_input(result));
+  std::erase(operands, Value());
+  const Blocked place{operands.size()};
+  operands.insert(operands.end(), results.begin(), results.end());
+  graph.add(place, std::move(operands));
   return results;
 }
 
@@ -75,7 +81,7 @@ Model Importer::finish() && {
             "a shape is given for {}, but there is no such input", in_quotes(given.first));
   }
   require(!model_.outputs.empty(), "the model has no outputs");
-  graph().erase_unused();
+  if (model_.blockers.empty()) graph().erase_unused();  // Or else what leads to them would go.
   return std::move(model_);
 }
 
