@@ -45,4 +45,8 @@ std::string serialize_model(const Model& model, FileFormat format);
 size_t save_model(const Model& model, const std::string& path,
                   std::optional<FileFormat> format = {});
 
+// Throws now what writing there would throw after long work. A page, or any other plain file, needs
+// no format.
+void require_writable(const std::string& path, std::optional<FileFormat> format = {});
+
 }  // namespace twite

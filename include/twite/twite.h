@@ -13,4 +13,5 @@
 #include "twite/passes.h"
 #include "twite/quantize.h"
 #include "twite/registry.h"
+#include "twite/samples.h"
 #include "twite/session.h"

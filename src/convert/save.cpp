@@ -7,6 +7,7 @@
 #include "formats/tflite/write/write.h"
 #include "twite/convert.h"
 #include "twite/files.h"
+#include "twite/package.h"
 
 namespace twite {
 namespace {
@@ -59,6 +60,11 @@ std::string serialize_model(const Model& model, FileFormat format) {
   }
   unsupported("{} cannot be written as {}: {} {} no form there{}", model.name, format, lines.size(),
               lines.size() == 1 ? "layer has" : "layers have", list);
+}
+
+void require_writable(const std::string& path, std::optional<FileFormat> format) {
+  const bool is_folder = format == FileFormat::kNnpackage;
+  PendingFiles().add(is_folder ? formatted("{}/{}", path, kPackageManifest) : path, "");
 }
 
 size_t save_model(const Model& model, const std::string& path, std::optional<FileFormat> format) {
