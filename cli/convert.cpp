@@ -32,20 +32,21 @@ bool is_written_transpose(const Node& node) {
 
 }  // namespace
 
-Model load_converted(const Options& options, std::vector<std::string>& notes) {
+Model load_source(const Options& options, ConvertOptions& convert) {
   std::error_code absent;
   require(!std::filesystem::equivalent(options.model, options.output_model, absent),
           "{} would overwrite the model that it is made from", options.output_model);
-  ConvertOptions convert = options.convert;
+  convert = options.convert;
   convert.disabled_rules = options.session.disabled_rules;
-  convert.on_note = [&](const std::string& text) { note(notes.emplace_back(text)); };
-  const Model model = load_for_cut(options, convert);
-  return convert_model(model, convert);
+  return load_for_cut(options, convert);
 }
 
 ConvertReport convert(const Options& options) {
   ConvertReport report;
-  const Model converted = load_converted(options, report.notes);
+  ConvertOptions settings;
+  const Model source = load_source(options, settings);
+  settings.on_note = [&](const std::string& text) { note(report.notes.emplace_back(text)); };
+  const Model converted = convert_model(source, settings);
   report.bytes = save_model(converted, options.output_model, options.format);
   report.model = zip::load_model(options.output_model, {});
   for (const Node& node : report.model.graph->nodes()) {

@@ -5,8 +5,7 @@
 
 namespace twite::cli {
 
-// Loads IN and converts it as the options ask. Its notes are printed, and added to `notes`. Refuses
-// an OUT that would overwrite it.
-Model load_converted(const Options& options, std::vector<std::string>& notes);
+// Loads IN, and sets `convert` as the options ask. Refuses an OUT that would overwrite it.
+Model load_source(const Options& options, ConvertOptions& convert);
 
 }  // namespace twite::cli

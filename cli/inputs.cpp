@@ -70,23 +70,39 @@ Tensor decode_raw(std::string_view bytes, const TensorInfo& input) {
   return Tensor::copy_of({type, bytes.data()});
 }
 
-Tensor read_input(const std::string& path, const TensorInfo& input, const Options& options) {
+}  // namespace
+
+FileKind kind_of(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (extension == ".npy") return FileKind::kArray;
+  if (extension == ".npz") return FileKind::kArchive;
+  if (extension == ".wav") return FileKind::kSound;
+  for (const char* picture : {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm"}) {
+    if (extension == picture) return FileKind::kPicture;
+  }
+  return FileKind::kRaw;
+}
+
+Tensor read_input(const std::string& path, const TensorInfo& input, const PictureOptions& picture) {
   const std::string bytes = read_file(path);
   try {
-    if (extension == ".npy") return decode_npy(bytes);
-    if (extension == ".wav") return decode_sound(bytes, input);
-    for (const char* picture : {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm"}) {
-      if (extension == picture) return decode_picture(bytes, input, options.picture);
+    switch (kind_of(path)) {
+      case FileKind::kArray:
+        return decode_npy(bytes);
+      case FileKind::kSound:
+        return decode_sound(bytes, input);
+      case FileKind::kPicture:
+        return decode_picture(bytes, input, picture);
+      default:
+        return decode_raw(bytes, input);
     }
-    return decode_raw(bytes, input);
   } catch (const Error&) {
     rethrow_within(formatted("{}, for input {}", path, in_quotes(input.name)));
   }
 }
 
-// The same numbers on every run. Plain wide integers tend to be indices or masks, so get 0 or 1.
+// Plain wide integers tend to be indices or masks, so get 0 or 1.
 Tensor seeded(const Type& type, uint64_t seed) {
   const DType dtype = type.dtype();
   if (dtype == DType::kC64) {
@@ -105,14 +121,12 @@ Tensor seeded(const Type& type, uint64_t seed) {
   return Tensor::from_reals(type, values);
 }
 
-}  // namespace
-
 Feed::Feed(const std::vector<TensorInfo>& inputs, const Options& options, Missing missing) {
   const Paths paths = assign_paths(inputs, options.inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     require(paths[i] || missing == Missing::kSeed, "input {} is missing: give a file of {}",
             in_quotes(inputs[i].name), inputs[i].type);
-    tensors_.push_back(paths[i] ? read_input(*paths[i], inputs[i], options)
+    tensors_.push_back(paths[i] ? read_input(*paths[i], inputs[i], options.picture)
                                 : seeded(assumed_type(inputs[i]), i));
     views_.push_back(tensors_.back());
   }

@@ -2,10 +2,21 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <set>
+#include <utility>
+
+#include <unistd.h>
 
 namespace twite::cli {
+namespace {
+
+bool notes_are_muted = false;
+bool progress_is_shown = false;
+
+}  // namespace
 
 std::string printable(std::string_view text) {
   const std::string quoted = in_quotes(text);
@@ -36,12 +47,41 @@ std::string byte_size(size_t bytes) {
 }
 
 void print_line(std::string_view line) {
+  clear_progress();
   std::fwrite(line.data(), 1, line.size(), stdout);
   std::fputc('\n', stdout);
 }
 
 void note(std::string_view message) {
+  if (notes_are_muted) return;
+  clear_progress();
   std::fputs(formatted("note: {}\n", message).c_str(), stderr);
+}
+
+void warn(std::string_view message) {
+  clear_progress();
+  std::fputs(formatted("warning: {}\n", message).c_str(), stderr);
+}
+
+MutedNotes::MutedNotes(bool muted) { notes_are_muted = muted; }
+MutedNotes::~MutedNotes() { notes_are_muted = false; }
+
+void show_progress(std::string_view stage, size_t done, size_t total) {
+  static const bool is_terminal = isatty(STDERR_FILENO) != 0;
+  static std::set<std::string> stages;
+  static std::chrono::steady_clock::time_point due;
+  const bool is_new = stages.emplace(stage).second;
+  const auto now = std::chrono::steady_clock::now();
+  if (!is_new && (!is_terminal || now < due)) return;
+  due = now + std::chrono::milliseconds(100);
+  progress_is_shown = is_terminal;
+  const std::string line =
+      is_terminal ? formatted("\r{} {}/{}\x1b[K", stage, done, total) : formatted("{}...\n", stage);
+  std::fputs(line.c_str(), stderr);
+}
+
+void clear_progress() {
+  if (std::exchange(progress_is_shown, false)) std::fputs("\r\x1b[K", stderr);
 }
 
 Table& Table::add(std::vector<std::string> row) {
