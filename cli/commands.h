@@ -14,6 +14,7 @@ BenchReport bench(const Options& options);
 ProfileReport profile(const Options& options);
 InspectReport inspect(const Options& options);
 ConvertReport convert(const Options& options);
+QuantizedFile quantize(const Options& options);
 DevicesReport list_devices();
 
 }  // namespace twite::cli

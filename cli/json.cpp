@@ -244,4 +244,29 @@ void print_json(const ConvertReport& report) {
                 {"notes", array_of(report.notes)}}));
 }
 
+void print_json(const QuantizedFile& report) {
+  const auto describe_output = [](const OutputError& output) {
+    return Json{{"name", output.name}, {"error", output.error}};
+  };
+  const auto describe_harm = [](const LayerError& layer) {
+    return Json{{"layers", array_of(layer.layers, describe_layer)},
+                {"harm", layer.harm},
+                {"kept_float", layer.kept_float}};
+  };
+  print({{"file", report.failure ? Json() : Json(report.path)},
+         {"scheme", to_string(report.scheme)},
+         {"format", to_string(report.format)},
+         {"float_bytes", report.float_bytes},
+         {"bytes", report.bytes},
+         {"float_seconds", report.float_seconds},
+         {"seconds", report.seconds},
+         {"calibration_samples", report.calibration_samples},
+         {"test_samples", report.test_samples},
+         {"tested_apart", report.tested_apart},
+         {"outputs", array_of(report.outputs, describe_output)},
+         {"layers", array_of(report.layers, describe_harm)},
+         {"meets_max_error", report.meets_max_error ? Json(*report.meets_max_error) : Json()},
+         {"notes", report.notes}});
+}
+
 }  // namespace twite::cli

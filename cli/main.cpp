@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "commands.h"
+#include "terminal.h"
 #include "twite/files.h"
 
 namespace twite::cli {
@@ -13,15 +14,17 @@ void execute(const std::string& command, const Options& options) {
   const auto print = [&](const auto& report) {
     options.json ? print_json(report) : print_text(report);
     require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0, "cannot write standard output");
+    if constexpr (requires { report.failure; }) {
+      if (report.failure) throw Error(*report.failure);
+    }
   };
   if (command == "run") return print(run(options));
   if (command == "bench") return print(bench(options));
   if (command == "profile") return print(profile(options));
   if (command == "convert") return print(convert(options));
+  if (command == "quantize") return print(quantize(options));
   if (command == "devices") return print(list_devices());
-  const InspectReport report = inspect(options);
-  print(report);
-  if (report.failure) throw Error(*report.failure);
+  print(inspect(options));
 }
 
 int parse_and_execute(int argc, char** argv) {
@@ -39,8 +42,10 @@ int main(int argc, char** argv) {
   try {
     return twite::cli::parse_and_execute(argc, argv);
   } catch (const std::bad_alloc&) {
+    twite::cli::clear_progress();
     std::fputs("error: out of memory\n", stderr);
   } catch (const std::exception& error) {
+    twite::cli::clear_progress();
     std::fprintf(stderr, "error: %s\n", error.what());
   }
   return twite::cli::kFailure;

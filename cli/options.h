@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "twite/convert.h"
+#include "twite/quantize.h"
 #include "twite/session.h"
 
 namespace twite::cli {
@@ -41,6 +41,16 @@ struct Options {
   std::string output_model;
   std::optional<FileFormat> format;
   ConvertOptions convert;
+
+  std::string data;
+  std::string test_data;
+  bool random_data = false;
+  int samples = 0;  // 0 means all.
+  std::optional<Ranges> ranges;
+  std::optional<double> percentile;
+  bool no_bias_correction = false;
+  bool no_equalize = false;
+  QuantizeOptions quantize;  // The rest of its flags.
 };
 
 }  // namespace twite::cli

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "twite/quantize.h"
 #include "twite/session.h"
 
 namespace twite::cli {
@@ -104,6 +105,13 @@ struct ConvertReport {
   std::vector<std::string> notes;
 };
 
+struct QuantizedFile : QuantizeReport {
+  std::string path;
+  Scheme scheme;
+  FileFormat format;
+  std::optional<std::string> failure;  // Why it is not written.
+};
+
 struct ListedDevice : DeviceInfo {
   std::vector<std::string> features;
   std::optional<std::string> failure;  // Why it cannot be opened.
@@ -123,6 +131,7 @@ void print_text(const BenchReport& report);
 void print_text(const ProfileReport& report);
 void print_text(const InspectReport& report);
 void print_text(const ConvertReport& report);
+void print_text(const QuantizedFile& report);
 
 void print_json(const DevicesReport& report);
 void print_json(const RunReport& report);
@@ -130,6 +139,7 @@ void print_json(const BenchReport& report);
 void print_json(const ProfileReport& report);
 void print_json(const InspectReport& report);
 void print_json(const ConvertReport& report);
+void print_json(const QuantizedFile& report);
 
 std::string trace_of(const ProfileReport& report);  // In Chrome's JSON format, for Perfetto.
 

@@ -9,12 +9,12 @@ std::string brief(const Type& type) {
   return formatted("{}{}", type.dtype(), type.ranked ? to_string(type.shape) : "[...]");
 }
 
-std::string layer_names(const StepInfo& step) {
-  if (step.layers.empty()) return "";
-  const size_t more = step.layers.size() - 1;
+std::string layer_names(const std::vector<Layer>& layers) {
+  if (layers.empty()) return "";
+  const size_t more = layers.size() - 1;
   // TFLite's converter joins the names of all that it fused, which can fill several lines.
   constexpr size_t kLongest = 64;
-  const std::string& name = step.layers[0].name;
+  const std::string& name = layers[0].name;
   return printable(name.substr(0, kLongest)) + (name.size() > kLongest ? "..." : "") +
          (more > 0 ? formatted(" (+{})", more) : "");
 }
@@ -36,6 +36,7 @@ void print_setting(const Setting& setting) {
 }
 
 void print_section(std::string_view title, const Table& table) {
+  if (table.empty()) return;
   print_line(formatted("\n{}", title));
   table.print("  ");
 }
@@ -107,7 +108,7 @@ void print_placement(const PlacementReport& placement) {
   std::map<std::string, Table> reasons;
   for (const StepInfo& step : placement.off_device) {
     reasons.try_emplace(step.reason, "lll")
-        .first->second.add({step.backend, printable(step.operators), layer_names(step)});
+        .first->second.add({step.backend, printable(step.operators), layer_names(step.layers)});
   }
   for (const auto& [reason, steps] : reasons) print_section("not on the device: " + reason, steps);
 }
@@ -118,7 +119,7 @@ void print_plan(const PlanInfo& plan) {
   for (int index = 0; const StepInfo& step : plan.steps) {
     table.add({std::to_string(index++), printable(step.operators), step.backend, step.kernel,
                brief(step.output), step.multiply_adds > 0 ? std::to_string(step.multiply_adds) : "",
-               layer_names(step)});
+               layer_names(step.layers)});
   }
   print_section("plan", table);
   print_line(formatted("  arena {}; at most {} is alive at once", byte_size(plan.arena_bytes),
@@ -210,7 +211,7 @@ void print_text(const ProfileReport& report) {
   for (int index = 0; const ProfiledStep& step : report.steps) {
     steps.add(row(std::to_string(index++), step, !step.limit.empty(),
                   {std::string(step.limit), step.kernel, printable(step.operators),
-                   brief(step.output), layer_names(step)}));
+                   brief(step.output), layer_names(step.layers)}));
   }
   Table kernels("rrrrrrl");
   kernels.add({"steps", "us", "share", "GMAC/s", "GB/s", "of limit", "kernel"});
@@ -249,6 +250,56 @@ void print_text(const ConvertReport& report) {
   for (const auto& [layer, type] : report.transposes)
     transposes.add({brief(type), printable(layer)});
   print_section(formatted("transposes left: {}", report.transposes.size()), transposes);
+}
+
+void print_text(const QuantizedFile& report) {
+  const auto samples = [](size_t count) {
+    return formatted("{} sample{}", count, count == 1 ? "" : "s");
+  };
+  const auto gain = [](double before, double after, std::string_view better,
+                       std::string_view worse) {
+    if (before <= 0 || after <= 0) return std::string();
+    return formatted("{}x {}", fixed(std::max(before / after, after / before), 2),
+                     before >= after ? better : worse);
+  };
+  std::string title =
+      formatted("{}{}: {}, {}", printable(report.path), report.failure ? " (not written)" : "",
+                report.format, report.scheme);
+  if (report.calibration_samples > 0)
+    title += ", calibrated on " + samples(report.calibration_samples);
+  print_line(title);
+  Table totals("lrrl");
+  totals.add({"", "float", std::string(to_string(report.scheme))});
+  totals.add({"size", byte_size(report.float_bytes), byte_size(report.bytes),
+              gain(static_cast<double>(report.float_bytes), static_cast<double>(report.bytes),
+                   "smaller", "larger")});
+  totals.add({"one run here", duration(report.float_seconds), duration(report.seconds),
+              gain(report.float_seconds, report.seconds, "faster", "slower")});
+  totals.print("  ");
+
+  Table outputs("ll");
+  for (const auto& [name, error] : report.outputs)
+    outputs.add({significant(error), printable(name)});
+  print_section(formatted("relative error of each output, on {} {}", samples(report.test_samples),
+                          report.tested_apart ? "kept apart from calibration" : "of the data"),
+                outputs);
+  if (report.outputs.empty()) print_line("\nThe error is not measured without --data.");
+
+  constexpr int kMostShown = 5;
+  Table harmful("lll");
+  Table kept("lll");
+  for (int shown = 0; const auto& [layers, harm, kept_float] : report.layers) {
+    if (!kept_float && (harm <= 0 || ++shown > kMostShown)) continue;
+    (kept_float ? kept : harmful)
+        .add({significant(harm), layers.empty() ? "" : printable(layers[0].op),
+              layer_names(layers)});
+  }
+  print_section("most harmful layers, by the error that each causes alone", harmful);
+  print_section("kept in float", kept);
+
+  Table notes("l");
+  for (const std::string& text : report.notes) notes.add({text});
+  print_section("notes", notes);
 }
 
 }  // namespace twite::cli

@@ -106,6 +106,14 @@ void add_session_options(Command command, SessionOptions& session) {
       .group(group);
 }
 
+void check_picture_options(const PictureOptions& picture) {
+  const std::vector<double>& range = picture.range;
+  require(range.empty() || range.size() == 2, "--range: expected two numbers, as in -1,1");
+  require(range.empty() || range[0] != range[1], "--range: black and white must differ");
+  require(std::count(picture.deviation.begin(), picture.deviation.end(), 0.0) == 0,
+          "--std: cannot be 0");
+}
+
 void add_picture_options(Command command, PictureOptions& picture) {
   const std::string group = "Pictures";
   const auto add_numbers = [&](const char* name, const char* value, std::vector<double>& numbers,
@@ -123,13 +131,7 @@ void add_picture_options(Command command, PictureOptions& picture) {
   command.add_flag("--letterbox", picture.letterbox, "Keep the proportions, with margins")
       .group(group);
   add_numbers("--fill", "R,G,B", picture.fill, "The margins, from 0 to 255 (0)");
-  command.set_check([&picture] {
-    const std::vector<double>& range = picture.range;
-    require(range.empty() || range.size() == 2, "--range: expected two numbers, as in -1,1");
-    require(range.empty() || range[0] != range[1], "--range: black and white must differ");
-    require(std::count(picture.deviation.begin(), picture.deviation.end(), 0.0) == 0,
-            "--std: cannot be 0");
-  });
+  command.set_check([&picture] { check_picture_options(picture); });
 }
 
 // A command that runs a model on inputs.
@@ -208,6 +210,85 @@ void declare_convert(Command program, Options& options) {
   });
 }
 
+void add_data_options(Command command, Options& options) {
+  const std::string group = "Data";
+  command
+      .add_text("--data", "PATH", options.data,
+                "Real inputs: a folder of pictures, .npy, .npz or .wav, or one such file")
+      .group(group);
+  command.add_text("--test-data", "PATH", options.test_data, "Others, to measure the error on")
+      .group(group);
+  command
+      .add_count("--samples", options.samples, 100'000'000,
+                 "Use at most this many of each, evenly spread")
+      .group(group);
+  command
+      .add_flag("--random-data", options.random_data,
+                "Calibrate on noise: good only for a test of speed")
+      .group(group);
+  add_picture_options(command, options.picture);
+}
+
+void add_accuracy_options(Command command, Options& options) {
+  QuantizeOptions& settings = options.quantize;
+  const std::string group = "Accuracy";
+  command
+      .add_parsed("--ranges", "NAME", "least-error (default), percentile or min-max",
+                  [&](const std::string& text) { options.ranges = parse_ranges(text); })
+      .group(group);
+  command
+      .add_parsed("--percentile", "P", "Keep this share of the values in range (99.99)",
+                  [&](const std::string& text) { options.percentile = parse_number(text); })
+      .group(group);
+  command
+      .add_flag("--no-bias-correction", options.no_bias_correction,
+                "Leave each channel's mean error")
+      .group(group);
+  command.add_flag("--no-equalize", options.no_equalize, "Leave the channels' ranges uneven")
+      .group(group);
+  command
+      .add_parsed("--max-error", "E",
+                  "Keep layers in float until each output is within this, such as 0.02",
+                  [&](const std::string& text) { settings.max_error = parse_number(text); })
+      .group(group);
+  command
+      .add_parsed("--keep-float", "LAYERS", "By name or operator; * is any text",
+                  [&](const std::string& text) { settings.keep_float.push_back(text); })
+      .repeated()
+      .group(group);
+}
+
+void check_quantize_options(const Options& options) {
+  const QuantizeOptions& settings = options.quantize;
+  if (!options.format) format_of(options.output_model);
+  check_picture_options(options.picture);
+  require(options.data.empty() || !options.random_data,
+          "--data and --random-data exclude each other");
+  require(!options.data.empty() || options.random_data || !needs_calibration(settings.scheme),
+          "{} needs --data PATH: real inputs of the model, to calibrate on", settings.scheme);
+  require(settings.max_error.value_or(1) > 0, "--max-error must be above 0");
+  if (!options.percentile) return;
+  require(*options.percentile > 50 && *options.percentile <= 100,
+          "--percentile must be above 50, and at most 100");
+  require(options.ranges.value_or(Ranges::kPercentile) == Ranges::kPercentile,
+          "--percentile needs --ranges percentile");
+}
+
+void declare_quantize(Command program, Options& options) {
+  const Command quantize =
+      add_command(program, "quantize", "Make a float model small and fast", options);
+  add_conversion_options(quantize, options);
+  quantize.add_parsed(
+      "--scheme", "NAME", "int8 (default), uint8, int16x8, f16, weights-int8 or weights-int4",
+      [&](const std::string& text) { options.quantize.scheme = parse_scheme(text); });
+  quantize.add_flag("--integer-io", options.quantize.integer_io,
+                    "Quantize the inputs and outputs too");
+  quantize.add_count("--threads", options.session.threads, 1024, "Default: the cores available");
+  add_data_options(quantize, options);
+  add_accuracy_options(quantize, options);
+  quantize.set_check([&] { check_quantize_options(options); });
+}
+
 }  // namespace
 
 void declare_commands(Command program, Options& options) {
@@ -215,6 +296,7 @@ void declare_commands(Command program, Options& options) {
   declare_measurements(program, options);
   declare_inspect(program, options);
   declare_convert(program, options);
+  declare_quantize(program, options);
   add_command(program, "devices", "List the OpenCL devices", options);
 }
 
