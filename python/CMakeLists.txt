@@ -18,7 +18,8 @@ twite_ask_python(nanobind_DIR nanobind "cmake_dir()")
 twite_ask_python(numpy_headers numpy "get_include()")
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(twite_python NOMINSIZE NB_SUPPRESS_WARNINGS arrays.cpp library.cpp module.cpp)
+nanobind_add_module(twite_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  arrays.cpp compiler.cpp library.cpp module.cpp)
 target_compile_options(twite_python PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_python SYSTEM PRIVATE ${numpy_headers})
 target_link_libraries(twite_python PRIVATE twite twite_zip)

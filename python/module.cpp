@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "compiler.h"
 #include "feed.h"
 #include "library.h"
 #include "load.h"
@@ -58,11 +59,7 @@ std::vector<Pin> to_pins(const nb::dict& backends) {
 }
 
 LoadOptions load_options(const nb::dict& shapes, const nb::str& signature) {
-  LoadOptions options{.signature = from_str(signature)};
-  for (const auto& [name, shape] : shapes) {
-    options.shapes[from_str(name)] = Shape(nb::cast<Sizes>(shape));
-  }
-  return options;
+  return {.shapes = to_shapes(shapes), .signature = from_str(signature)};
 }
 
 // A session on which threads take turns. None waits for its turn while holding the GIL.
@@ -221,4 +218,5 @@ NB_MODULE(_core, scope) {
   define_model(scope);
   define_session(scope);
   define_library(scope);
+  define_compiler(scope);
 }

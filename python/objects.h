@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/vector.h>
 
 #include "twite/session.h"
 
@@ -25,6 +26,14 @@ inline std::string to_path(const nb::bytes& encoded) {
   std::string path(encoded.c_str(), encoded.size());
   require(path.find('\0') == std::string::npos, "{} is not a path", in_quotes(path));
   return path;
+}
+
+inline auto to_shapes(const nb::dict& sizes) {
+  std::map<std::string, Shape, std::less<>> shapes;
+  for (const auto& [name, shape] : sizes) {
+    shapes[from_str(name)] = Shape(nb::cast<std::vector<int64_t>>(shape));
+  }
+  return shapes;
 }
 
 template <class Range, class Convert>

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -52,6 +52,37 @@ class Context:
         self, name: str, operands: list[Any], settings: tuple[Any, ...], outs: list[Any], /
     ) -> Results: ...
 
+class Conversion:
+    def __init__(
+        self,
+        destination: bytes,
+        format: str | None,
+        inputs: list[str],
+        outputs: list[str],
+        shapes: dict[str, list[int]],
+        channels_last: bool,
+        disabled_rules: list[str],
+        /,
+    ) -> None: ...
+
+def convert(model: Model, conversion: Conversion, /) -> tuple[int, tuple[str, ...]]: ...
+def quantize(
+    model: Model,
+    conversion: Conversion,
+    data: Iterator[object] | None,
+    test_data: Iterator[object] | None,
+    samples: int,
+    scheme: str,
+    ranges: str | None,
+    percentile: float | None,
+    correct_biases: bool,
+    equalize: bool,
+    max_error: float | None,
+    keep_float: list[str],
+    integer_io: bool,
+    threads: int,
+    progress: Callable[[str, int, int], object] | None,
+) -> dict[str, Any]: ...
 def named_operators() -> tuple[str, ...]: ...
 def named_operator(name: str, /) -> tuple[str, tuple[Any, ...], tuple[Any, ...]]: ...
 def load_file(path: bytes, shapes: dict[str, list[int]], signature: str, /) -> Model: ...

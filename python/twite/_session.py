@@ -122,7 +122,7 @@ class Session:
 def load(
     source: Source, shapes: Mapping[str, Sequence[int]] | None, signature: str | None
 ) -> _core.Model:
-    sizes = {name: _sizes(shape) for name, shape in (shapes or {}).items()}
+    sizes = as_sizes(shapes)
     if isinstance(source, bytes | bytearray | memoryview):
         return _core.load_bytes(bytes(source), sizes, signature or "")
     return _core.load_file(os.fsencode(source), sizes, signature or "")
@@ -130,6 +130,10 @@ def load(
 
 def as_names(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def as_sizes(shapes: Mapping[str, Sequence[int]] | None) -> dict[str, list[int]]:
+    return {name: _sizes(shape) for name, shape in (shapes or {}).items()}
 
 
 def _sizes(shape: Sequence[int]) -> list[int]:

@@ -1,0 +1,165 @@
+#include "compiler.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include "feed.h"
+#include "twite/samples.h"
+
+namespace twite::python {
+namespace {
+
+using namespace nb::literals;
+
+// What to make of a model, and where it goes.
+struct Conversion {
+  Conversion(const nb::bytes& destination, std::optional<std::string_view> format_name,
+             const nb::list& inputs, const nb::list& outputs, const nb::dict& shapes,
+             bool channels_last, const nb::list& disabled_rules)
+      : path(to_path(destination)),
+        format(format_name ? parse_format(*format_name) : format_of(path)),
+        options{to_names(inputs), to_names(outputs), to_shapes(shapes), channels_last,
+                to_names(disabled_rules)} {}
+
+  static std::vector<std::string> to_names(const nb::list& list) {
+    std::vector<std::string> names;
+    for (const nb::handle name : list) names.push_back(from_str(name));
+    return names;
+  }
+
+  ConvertOptions noting_in(std::vector<std::string>& notes) const {
+    ConvertOptions noting = options;
+    noting.on_note = [&notes](const std::string& note) { notes.push_back(note); };
+    return noting;
+  }
+
+  std::string path;
+  FileFormat format;
+  ConvertOptions options;
+};
+
+// Python runs its handlers, such as that of Ctrl-C, only when asked.
+void check_signals() {
+  const nb::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+// The arrays are copied, since a generator may fill the same ones again.
+Samples collect(const nb::object& items, std::vector<TensorInfo>& inputs, size_t most,
+                std::string_view name) {
+  if (items.is_none()) return {};
+  std::vector<Samples> parts;
+  std::vector<std::pair<size_t, size_t>> places;  // An item, and a sample in it.
+  for (const nb::handle item : items) {
+    check_signals();
+    try {
+      const Feed feed(inputs, item);
+      std::vector<Tensor> arrays;
+      for (const ConstView& view : feed.views()) arrays.push_back(Tensor::copy_of(view));
+      parts.push_back(samples_in(arrays, inputs));
+    } catch (const Error&) {
+      rethrow_within(formatted("item {} of {}", parts.size(), name));
+    }
+    for (size_t i = 0; i < parts.back().count; ++i) places.emplace_back(parts.size() - 1, i);
+    if (places.size() >= most) break;
+  }
+  require(!places.empty(), "{} is empty; a generator can be read only once", name);
+  return {std::min(places.size(), most), [parts, places](size_t index) {
+            check_signals();
+            const auto [item, position] = places.at(index);
+            return parts[item].read(position);
+          }};
+}
+
+nb::tuple to_texts(const std::vector<std::string>& texts) {
+  return to_tuple(texts, [](const std::string& text) { return to_str(text); });
+}
+
+nb::dict describe_report(const QuantizeReport& report) {
+  nb::dict fields;
+  fields["float_bytes"] = report.float_bytes;
+  fields["bytes"] = report.bytes;
+  fields["float_seconds"] = report.float_seconds;
+  fields["seconds"] = report.seconds;
+  fields["calibration_samples"] = report.calibration_samples;
+  fields["test_samples"] = report.test_samples;
+  fields["tested_apart"] = report.tested_apart;
+  fields["outputs"] = to_tuple(report.outputs, [](const OutputError& output) {
+    return nb::make_tuple(to_str(output.name), output.error);
+  });
+  fields["layers"] = to_tuple(report.layers, [](const LayerError& layer) {
+    const auto name_of = [](const Layer& source) { return to_str(source.name); };
+    return nb::make_tuple(to_tuple(layer.layers, name_of), layer.harm, layer.kept_float);
+  });
+  fields["meets_max_error"] = report.meets_max_error;
+  fields["notes"] = to_texts(report.notes);
+  return fields;
+}
+
+nb::tuple convert_to_file(const Model& model, const Conversion& conversion) {
+  std::vector<std::string> notes;
+  size_t bytes = 0;
+  {
+    const nb::gil_scoped_release release;
+    const Model converted = convert_model(model, conversion.noting_in(notes));
+    check_signals();
+    bytes = save_model(converted, conversion.path, conversion.format);
+  }
+  return nb::make_tuple(bytes, to_texts(notes));
+}
+
+nb::dict quantize_to_file(const Model& model, const Conversion& conversion, const nb::object& data,
+                          const nb::object& test_data, size_t samples, std::string_view scheme,
+                          std::optional<std::string_view> ranges, std::optional<double> percentile,
+                          bool correct_biases, bool equalize, std::optional<double> max_error,
+                          const nb::list& keep_float, bool integer_io, int threads,
+                          const nb::object& progress) {
+  std::vector<std::string> notes;
+  QuantizeOptions options{.scheme = parse_scheme(scheme),
+                          .format = conversion.format,
+                          .convert = conversion.noting_in(notes),
+                          .correct_biases = correct_biases,
+                          .equalize = equalize,
+                          .max_error = max_error,
+                          .keep_float = Conversion::to_names(keep_float),
+                          .integer_io = integer_io,
+                          .threads = threads};
+  if (ranges) options.ranges = parse_ranges(*ranges);
+  if (percentile) options.percentile = *percentile;
+  options.progress = [&progress](std::string_view stage, size_t done, size_t total) {
+    const nb::gil_scoped_acquire acquire;
+    check_signals();
+    if (!progress.is_none()) progress(to_str(stage), done, total);
+  };
+  require(!data.is_none() || !needs_calibration(options.scheme),
+          "{} needs data to calibrate on: give real inputs of the model", options.scheme);
+  require_writable(conversion.path, conversion.format);
+  std::vector<TensorInfo> inputs = sampled_inputs(model, options.convert);
+  const Samples calibration = collect(data, inputs, samples, "data");
+  const Samples test = collect(test_data, inputs, samples, "test_data");
+
+  return describe_report([&] {
+    const nb::gil_scoped_release release;
+    auto [quantized, report] = quantize_model(model, calibration, options, test);
+    report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
+    check_signals();
+    if (report.meets_max_error != false) save_model(quantized, conversion.path, options.format);
+    return report;
+  }());
+}
+
+}  // namespace
+
+void define_compiler(nb::module_& scope) {
+  nb::class_<Conversion>(scope, "Conversion")
+      .def(nb::init<nb::bytes, std::optional<std::string_view>, nb::list, nb::list, nb::dict, bool,
+                    nb::list>(),
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  scope.def("convert", &convert_to_file);
+  scope.def("quantize", &quantize_to_file, "model"_a, "conversion"_a, "data"_a.none(),
+            "test_data"_a.none(), "samples"_a, "scheme"_a, "ranges"_a.none(), "percentile"_a.none(),
+            "correct_biases"_a, "equalize"_a, "max_error"_a.none(), "keep_float"_a, "integer_io"_a,
+            "threads"_a, "progress"_a.none());
+}
+
+}  // namespace twite::python
