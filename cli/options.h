@@ -26,6 +26,7 @@ struct Options {
   SessionOptions session;
   PictureOptions picture;
   bool json = false;
+  std::string html;
 
   std::string output_folder;
   std::string labels;

@@ -3,6 +3,8 @@
 #include "convert.h"
 #include "dataset.h"
 #include "terminal.h"
+#include "twite/files.h"
+#include "twite/pages.h"
 #include "twite/samples.h"
 
 namespace twite::cli {
@@ -18,6 +20,7 @@ QuantizedFile quantize(const Options& options) {
   settings.correct_biases = !options.no_bias_correction;
   settings.equalize = !options.no_equalize;
   require_writable(options.output_model, settings.format);
+  if (!options.html.empty()) require_writable(options.html);
 
   const Model model = load_source(options, settings.convert);
   std::vector<std::string> notes;
@@ -36,6 +39,8 @@ QuantizedFile quantize(const Options& options) {
 
   auto [quantized, report] = quantize_model(model, calibration, settings, test);
   report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
+  PendingFiles files;
+  if (!options.html.empty()) files.add(options.html, to_html(model, report));
   QuantizedFile result{report, options.output_model, settings.scheme, settings.format};
   if (report.meets_max_error == false) {
     const auto worst = std::max_element(
@@ -47,6 +52,7 @@ QuantizedFile quantize(const Options& options) {
   } else {
     save_model(quantized, result.path, result.format);
   }
+  files.commit();
   return result;
 }
 

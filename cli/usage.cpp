@@ -284,6 +284,7 @@ void declare_quantize(Command program, Options& options) {
   quantize.add_flag("--integer-io", options.quantize.integer_io,
                     "Quantize the inputs and outputs too");
   quantize.add_count("--threads", options.session.threads, 1024, "Default: the cores available");
+  quantize.add_text("--html", "FILE", options.html, "Write a page of the layers, by their harm");
   add_data_options(quantize, options);
   add_accuracy_options(quantize, options);
   quantize.set_check([&] { check_quantize_options(options); });

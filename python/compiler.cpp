@@ -4,6 +4,8 @@
 #include <nanobind/stl/string_view.h>
 
 #include "feed.h"
+#include "twite/files.h"
+#include "twite/pages.h"
 #include "twite/samples.h"
 
 namespace twite::python {
@@ -113,7 +115,7 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
                           std::optional<std::string_view> ranges, std::optional<double> percentile,
                           bool correct_biases, bool equalize, std::optional<double> max_error,
                           const nb::list& keep_float, bool integer_io, int threads,
-                          const nb::object& progress) {
+                          const nb::object& progress, const nb::bytes& html) {
   std::vector<std::string> notes;
   QuantizeOptions options{.scheme = parse_scheme(scheme),
                           .format = conversion.format,
@@ -133,7 +135,9 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
   };
   require(!data.is_none() || !needs_calibration(options.scheme),
           "{} needs data to calibrate on: give real inputs of the model", options.scheme);
+  const std::string page = to_path(html);
   require_writable(conversion.path, conversion.format);
+  if (!page.empty()) require_writable(page);
   std::vector<TensorInfo> inputs = sampled_inputs(model, options.convert);
   const Samples calibration = collect(data, inputs, samples, "data");
   const Samples test = collect(test_data, inputs, samples, "test_data");
@@ -142,8 +146,11 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
     const nb::gil_scoped_release release;
     auto [quantized, report] = quantize_model(model, calibration, options, test);
     report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
+    PendingFiles files;
+    if (!page.empty()) files.add(page, to_html(model, report));
     check_signals();
     if (report.meets_max_error != false) save_model(quantized, conversion.path, options.format);
+    files.commit();
     return report;
   }());
 }
@@ -159,7 +166,7 @@ void define_compiler(nb::module_& scope) {
   scope.def("quantize", &quantize_to_file, "model"_a, "conversion"_a, "data"_a.none(),
             "test_data"_a.none(), "samples"_a, "scheme"_a, "ranges"_a.none(), "percentile"_a.none(),
             "correct_biases"_a, "equalize"_a, "max_error"_a.none(), "keep_float"_a, "integer_io"_a,
-            "threads"_a, "progress"_a.none());
+            "threads"_a, "progress"_a.none(), "html"_a);
 }
 
 }  // namespace twite::python

@@ -125,6 +125,7 @@ def quantize(
     integer_io: bool = False,
     threads: int | None = None,
     progress: Progress | bool | None = None,
+    html: str | os.PathLike[str] | None = None,
     format: Format | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     signature: str | None = None,
@@ -155,6 +156,7 @@ def quantize(
         threads: By default, the big cores that the process may use.
         progress: A function of (stage, done, total), which may raise to stop the work, or whether
             to show a line on standard error. By default, it is shown on a terminal.
+        html: Where to write a page of the layers, coloured and ranked by their harm.
     """
     if samples is not None and samples < 1:
         raise Error(f"samples must be at least 1, not {samples}")
@@ -188,6 +190,7 @@ def quantize(
             integer_io=integer_io,
             threads=threads or 0,
             progress=report_progress,
+            html=os.fsencode(html or ""),
         )
     report = QuantizeReport(
         outputs=tuple(OutputError(*output) for output in fields.pop("outputs")),
