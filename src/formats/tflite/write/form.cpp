@@ -9,7 +9,8 @@ namespace twite::tflite::writer {
 namespace {
 
 auto families() {
-  return std::array{conversion_family(), elementwise_family(), movement_family(), product_family()};
+  return std::array{conversion_family(), elementwise_family(), movement_family(), product_family(),
+                    reduction_family(),  unary_family(),       window_family()};
 }
 
 unsigned kind_of(const Element& element) {
@@ -29,13 +30,6 @@ unsigned kind_of(const Element& element) {
   }
 }
 
-// Whether two clamps leave the same values of `element`.
-bool same_effect(const Clamp& a, const Clamp& b, const Element& element) {
-  if (!element.is_quantized()) return a == b;
-  const Quantizer first(element, a), second(element, b);
-  return first.min == second.min && first.max == second.max;
-}
-
 // Whether it is uint8 only because an int8 kernel's result was turned back into that.
 bool was_signed(Value x) {
   const Builtin* maker = builtin_behind(x);
@@ -51,13 +45,26 @@ bool follows_into_int8(const Step& step) {
                            op.as<ops::MaxPool>() || op.as<ops::AveragePool>() ||
                            op.as<ops::Reduce>() || op.as<ops::Resize>() || op.as<ops::Softmax>();
   const std::vector<Value>& operands = step.node.operands();
-  return reads_reals && step.takes(kQUint8) && is_among(step.output(), kQUint8) &&
+  return reads_reals && step.keeps_among(kQUint8) &&
          std::any_of(operands.begin(), operands.end(), was_signed);
 }
 
 }  // namespace
 
 bool is_among(const Element& element, unsigned kinds) { return (kind_of(element) & kinds) != 0; }
+
+bool same_effect(const Clamp& a, const Clamp& b, const Element& element) {
+  if (!element.is_quantized()) return a == b;
+  const Quantizer first(element, a), second(element, b);
+  return first.min == second.min && first.max == second.max;
+}
+
+bool spans(const Element& element, float low, float high) {
+  if (!element.is_quantized()) return true;
+  if (element.dtype() == DType::kI16) return element.scale() == high * 0x1p-15F;
+  const auto steps_below_zero = static_cast<float>(element.zero_point() - lowest(element.dtype()));
+  return element.scale() == (high - low) / 256 && steps_below_zero * element.scale() == -low;
+}
 
 Element twin(const Element& element) {
   const bool is_signed = element.dtype() == DType::kI8;
@@ -89,6 +96,10 @@ bool Step::takes(unsigned kinds) const {
   return std::all_of(node.operands().begin(), node.operands().end(), [&](Value x) {
     return x.dtype() == node.operand(0).dtype() && is_among(x.element(), kinds);
   });
+}
+
+bool Step::keeps_among(unsigned kinds) const {
+  return takes(kinds) && is_among(output(), kinds) && output().dtype() == node.operand(0).dtype();
 }
 
 Value Step::widened() const {

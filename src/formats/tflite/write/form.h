@@ -26,6 +26,12 @@ enum Kinds : uint16_t {
 };
 bool is_among(const Element& element, unsigned kinds);
 
+// Whether two clamps leave the same values of `element`.
+bool same_effect(const Clamp& a, const Clamp& b, const Element& element);
+
+// Whether it is a float, or quantized as kernels whose results lie in [low, high] prescribe.
+bool spans(const Element& element, float low, float high);
+
 // uint8 for int8 and the reverse, with zero points that keep the real values.
 Element twin(const Element& element);
 
@@ -49,6 +55,8 @@ struct Step {
 
   // Whether all operands have one data type, and it is among `kinds`.
   bool takes(unsigned kinds) const;
+
+  bool keeps_among(unsigned kinds) const;  // And the result too.
 
   // The same operator on other operands.
   Value again(std::vector<Value> operands) const { return emit(node.op(), std::move(operands)); }
@@ -98,6 +106,9 @@ Family conversion_family();
 Family elementwise_family();
 Family movement_family();
 Family product_family();
+Family reduction_family();
+Family unary_family();
+Family window_family();
 
 // The sizes before an axis, along it and after it, for a kernel that takes few axes.
 Shape around(const Shape& shape, int axis);

@@ -56,6 +56,13 @@ Value bitwise_and(Value a, Value b) {
   return half(a) + half(b) - half(differs) + half(odd(a) + odd(b) - odd(differs));
 }
 
+// int64 as int32. A number that does not fit stops the run, as an index out of range.
+Value narrowed(Value x) {
+  const Value low = cast(x, DType::kI32);
+  const Value overflows = compare(kNotEqual, cast(low, DType::kI64), x);
+  return low + gather(int32s(x, {0}), cast(overflows, DType::kI32));
+}
+
 // What has no builtin, or none for integers, in terms of others. Null for the rest.
 Value composed(ops::Binary::Function function, const Step& in) {
   const Value a = in[0], b = in[1];
@@ -63,8 +70,8 @@ Value composed(ops::Binary::Function function, const Step& in) {
   if (function == kMod) return truncated_remainder(a, b);
   if (function == kAnd && is_whole) return bitwise_and(a, b);
   if (function == kOr && is_whole) return binary(kXor, binary(kXor, a, b), bitwise_and(a, b));
-  if (function == kDiv && a.dtype() == DType::kI64) {
-    unsupported("the format cannot divide int64");
+  if ((function == kDiv || function == kFloorDiv) && a.dtype() == DType::kI64) {
+    return cast(binary(function, narrowed(a), narrowed(b)), DType::kI64);
   }
   if (function == kPrelu && (is_whole || a.shape() != in.type().shape)) {
     return select(compare(kLess, a, 0), a * b, a);
@@ -112,9 +119,9 @@ Value binary_function(const ops::Binary& op, const Step& in) {
     if (const Value y = composed(op.function, in)) return clamp(y, op.clamp);
   }
   const auto* kernel = std::find_if(std::begin(kKernels), std::end(kKernels), [&](const Kernel& k) {
-    return k.function == op.function && in.takes(k.kinds) && is_among(in.output(), k.kinds);
+    return k.function == op.function && in.keeps_among(k.kinds);
   });
-  if (kernel == std::end(kKernels) || in.type().dtype() != in[0].dtype()) return in.widened();
+  if (kernel == std::end(kKernels)) return in.widened();
   if (op.function <= kDiv) {
     return in.activated(kernel->code, {in[0], in[1]}, op.clamp, [&](Activation activation) {
       return arithmetic_options(kernel->code, activation);
