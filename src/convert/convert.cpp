@@ -13,14 +13,6 @@ namespace {
 constexpr const char* kOwnRewrites[] = {"reshape-convolutions", "tabulate", "fuse-attention",
                                         "pool-to-mean", "sums-as-floats"};
 
-Type fixed_type(const TensorInfo& input) {
-  require(input.type.ranked, "input {} has no declared shape, so it must be given one",
-          in_quotes(input.name));
-  Shape shape = input.default_shape;
-  std::replace(shape.begin(), shape.end(), kUnknownDim, int64_t{1});
-  return input.type.with_shape(shape);
-}
-
 void optimize_portably(Graph& graph, const ConvertOptions& options) {
   OptimizeOptions portable{.disabled = options.disabled_rules};
   portable.disabled.insert(portable.disabled.end(), std::begin(kOwnRewrites),
@@ -28,6 +20,10 @@ void optimize_portably(Graph& graph, const ConvertOptions& options) {
   // Scaled weights would no longer fit their narrow type.
   if (conversion::has_compact_weights(graph)) portable.disabled.emplace_back("fold-scale");
   optimize(graph, portable);
+  const bool keeps_layout =
+      std::any_of(options.disabled_rules.begin(), options.disabled_rules.end(),
+                  [](const std::string& name) { return name == "layout" || name == "all"; });
+  if (!keeps_layout && conversion::gather_shuffled_channels(graph)) optimize(graph, portable);
   conversion::widen_weights_last(graph);
 }
 
@@ -42,18 +38,14 @@ void describe(std::vector<TensorInfo>& infos, Values values) {
 }  // namespace
 
 Model convert_model(const Model& model, const ConvertOptions& options) {
-  require_runnable(model);
-  Model result = model;
+  Model result = conversion::fixed_part(model, options);
   try {
-    std::vector<Type> types;
-    for (const TensorInfo& input : model.inputs) types.push_back(fixed_type(input));
-    for (const Tensor& state : model.initial_state) types.push_back(state.type);
-    result.graph = with_static_control(*specialize(*model.graph, types),
+    if (options.channels_last) conversion::move_channels_last(result, options);
+    result.graph = with_static_control(*result.graph,
                                        [&](Graph& graph) { optimize_portably(graph, options); });
   } catch (const Error&) {
     rethrow_within(model.name);
   }
-  result.tensors.clear();
   describe(result.inputs, result.graph->inputs());
   describe(result.outputs, result.graph->outputs());
   result.graph = with_dynamic_control(*result.graph);

@@ -5,6 +5,21 @@
 
 namespace twite::conversion {
 
+inline void note(const ConvertOptions& options, const std::string& text) {
+  if (options.on_note) options.on_note(text);
+}
+
+// The model, or the part of it that the options name, at fixed shapes. Throws Unsupported if that
+// part has blockers.
+Model fixed_part(const Model& model, const ConvertOptions& options);
+
+// Puts the channels last in each input and output that holds a convolution's or a pool's channels
+// on its second axis.
+void move_channels_last(Model& model, const ConvertOptions& options);
+
+// Replaces each transpose that only reorders the last axis with a gather. Returns whether it did.
+bool gather_shuffled_channels(Graph& graph);
+
 // Whether a convolution or a matrix product has weights that the file stores in 16 or 8 bits.
 bool has_compact_weights(const Graph& graph);
 

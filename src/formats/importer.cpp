@@ -49,21 +49,27 @@ std::vector<Value> Importer::add_layer(Graph& graph, const std::string& type, La
                                        const std::function<Op()>& make_op) {
   ++model_.operator_counts[type];
   const Graph::Scope scope(graph, std::make_shared<Origin>(Origin{{layer}}));
+  const auto earlier = std::ssize(model_.blockers);
+  Blocked blocked;
   try {
-    return graph.add(make_op(), operands);
+    const Op op = make_op();  // It may read subgraphs, which have blockers of their own.
+    if (std::ssize(model_.blockers) == earlier) return graph.add(op, operands);
   } catch (const Unsupported& error) {
     model_.blockers.push_back({std::move(layer), error.what()});
-  } catch (const Error&) {
+  } catch (const Error& error) {
     // Past a blocker, types are only as the file declares them, and may mislead.
     if (model_.blockers.empty()) rethrow_within(to_string(layer));
+    blocked.blockers.push_back({std::move(layer), error.what()});
   }
+  blocked.blockers.insert(blocked.blockers.end(), model_.blockers.begin() + earlier,
+                          model_.blockers.end());
   // The model will never run, so inputs can stand in for the results.
   std::vector<Value> results;
   for (const Type& result : declared) results.push_back(graph.add_input(result));
   std::erase(operands, Value());
-  const Blocked place{operands.size()};
+  blocked.operands = operands.size();
   operands.insert(operands.end(), results.begin(), results.end());
-  graph.add(place, std::move(operands));
+  graph.add(std::move(blocked), std::move(operands));
   return results;
 }
 

@@ -101,7 +101,9 @@ void Scope::add(const proto::Node& node) {
     });
   }
   for (size_t i = 0; i < results.size(); ++i) {
-    if (!node.outputs[i].empty()) define(node.outputs[i], results[i]);
+    if (node.outputs[i].empty()) continue;
+    define(node.outputs[i], results[i]);
+    if (outer_ == nullptr) context_.importer.model().tensors.emplace(node.outputs[i], results[i]);
   }
 }
 

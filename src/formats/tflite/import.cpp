@@ -119,8 +119,7 @@ Model import(const Source& source, const LoadOptions& options, const Loader& loa
   Usage usage;
   Model model = read_model(file, options, load, usage);
   const bool as_assumed = usage == Usage{std::vector<bool>(usage.is_constant.size())};
-  return as_assumed || !model.blockers.empty() ? std::move(model)
-                                               : read_model(file, options, load, usage);
+  return as_assumed ? std::move(model) : read_model(file, options, load, usage);
 }
 
 }  // namespace twite::tflite

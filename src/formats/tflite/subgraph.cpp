@@ -83,7 +83,11 @@ std::vector<Value> SubgraphReader::read(Values arguments) {
     for (int32_t index : call.outputs) call.declared.push_back(declared_type(tensor(index)));
     const Handler handler = handler_of(program_.file->code_of(*op));
     const std::vector<Value> results = handler ? handler(*this, call) : add_lowered(call);
-    for (size_t i = 0; i < call.outputs.size(); ++i) values_[call.outputs[i]] = results[i];
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      values_[call.outputs[i]] = results[i];
+      if (&graph_ != &program_.importer.graph()) continue;
+      program_.importer.model().tensors.emplace(text(tensor(call.outputs[i]).name()), results[i]);
+    }
   }
 
   std::vector<Value> results;
