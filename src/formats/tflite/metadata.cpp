@@ -1,7 +1,9 @@
 #include "formats/tflite/metadata.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <cstring>
 
 #include "tflite_metadata_generated.h"
 
@@ -35,14 +37,32 @@ void describe(std::vector<TensorInfo>& tensors,
   for (size_t i = 0; i < stored.size(); ++i) tensors[i].metadata = metadata_of(*stored[i]);
 }
 
+std::span<const std::byte> entry_named(const File& file, std::string_view name) {
+  for (const schema::Metadata* entry : items(file.model().metadata())) {
+    if (text(entry->name()) == name) return file.data_in(entry->buffer());
+  }
+  return {};
+}
+
 }  // namespace
 
+std::unordered_set<const schema::Operator*> exact_operators(const File& file) {
+  std::unordered_set<const schema::Operator*> found;
+  std::array<uint32_t, 2> place{};
+  for (auto list = entry_named(file, kExactOperators); list.size() >= sizeof place;
+       list = list.subspan(sizeof place)) {
+    std::memcpy(place.data(), list.data(), sizeof place);
+    // Another tool may have edited the graph since, and any operator can run as exact.
+    const auto* subgraphs = file.model().subgraphs();
+    const auto* operators =
+        subgraphs && place[0] < subgraphs->size() ? subgraphs->Get(place[0])->operators() : nullptr;
+    if (operators && place[1] < operators->size()) found.insert(operators->Get(place[1]));
+  }
+  return found;
+}
+
 void read_metadata(const File& file, int64_t subgraph, Model& model) {
-  const auto entries = items(file.model().metadata());
-  const auto entry = std::ranges::find(entries, "TFLITE_METADATA",
-                                       [](const auto* listed) { return text(listed->name()); });
-  if (entry == entries.end()) return;
-  const std::span<const std::byte> stored = file.data_in((*entry)->buffer());
+  const std::span<const std::byte> stored = entry_named(file, "TFLITE_METADATA");
   if (stored.size() < 8 || stored.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return;
   const std::vector<std::byte> bytes(stored.begin(), stored.end());  // Aligned.
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());

@@ -191,7 +191,11 @@ std::vector<Value> SubgraphReader::add_lowered(Call& call) {
     return ops::Composite{
         name_of(*program_.file, call.op), static_cast<int>(call.declared.size()),
         [file = program_.file, lowering, &op = call.op, declared = call.declared, intermediates,
-         &subgraph = subgraph_](Graph& graph, Values in) {
+         &subgraph = subgraph_,
+         exact = program_.exact.contains(&call.op)](Graph& graph, Values in) {
+          const Graph::Scope scope(
+              graph,
+              exact ? std::make_shared<Origin>(Origin{graph.origin()->layers, true}) : nullptr);
           return (*lowering)({graph, in, declared, op, intermediates, *file, subgraph});
         }};
   });

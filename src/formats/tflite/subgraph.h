@@ -7,6 +7,7 @@
 
 #include "formats/tflite/import.h"
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/metadata.h"
 #include "formats/tflite/variables.h"
 
 namespace twite::tflite {
@@ -20,6 +21,7 @@ struct Program {
   std::shared_ptr<const File> file;
   const Loader& load;
   Variables variables{*file};
+  std::unordered_set<const schema::Operator*> exact = exact_operators(*file);
   std::vector<int64_t> initializers;  // The subgraphs that gave the variables their first values.
   std::vector<int64_t> callers;       // The subgraphs that are being read.
   int64_t operators = 0;

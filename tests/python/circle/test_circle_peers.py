@@ -1,6 +1,7 @@
 """Files from Samsung's exporter, and results from its runtime. Skipped where they are missing."""
 
 import numpy as np
+import onert_runner
 import pytest
 from circle_models import Model, const, random
 
@@ -8,7 +9,8 @@ import twite
 
 
 def run_onert(path, feeds):
-    return pytest.importorskip("onert").infer.session(str(path)).infer(feeds)
+    pytest.importorskip("onert")
+    return onert_runner.run_onert(path, feeds)
 
 
 def networks(nn):

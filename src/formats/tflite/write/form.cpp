@@ -9,8 +9,9 @@ namespace twite::tflite::writer {
 namespace {
 
 auto families() {
-  return std::array{conversion_family(), elementwise_family(), movement_family(), product_family(),
-                    reduction_family(),  unary_family(),       window_family()};
+  return std::array{control_family(),     search_family(),   signal_family(),  conversion_family(),
+                    elementwise_family(), movement_family(), product_family(), reduction_family(),
+                    unary_family(),       window_family()};
 }
 
 unsigned kind_of(const Element& element) {

@@ -102,6 +102,9 @@ class Form {
 };
 
 using Family = std::span<const Form>;
+Family control_family();
+Family search_family();
+Family signal_family();
 Family conversion_family();
 Family elementwise_family();
 Family movement_family();

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/tflite/file.h"
+#include "formats/tflite/metadata.h"
 
 namespace twite::tflite::writer {
 namespace {
@@ -40,6 +40,10 @@ uint32_t Program::operator_code(Code code, int version, const std::string& custo
 int Program::reserve_subgraph() {
   subgraphs_.emplace_back();
   return static_cast<int>(subgraphs_.size()) - 1;
+}
+
+void Program::mark_exact(int subgraph, size_t op) {
+  exact_.insert(exact_.end(), {static_cast<uint32_t>(subgraph), static_cast<uint32_t>(op)});
 }
 
 std::string Program::unique_name(const std::string& wanted) {
@@ -81,9 +85,13 @@ Exported Program::finish(const Model& model) && {
   std::vector<Offset<schema::SubGraph>> subgraphs;
   for (const StoredSubgraph& subgraph : subgraphs_) subgraphs.push_back(subgraph.table);
   const std::vector signatures{signature(model)};
+  std::vector<Offset<schema::Metadata>> metadata;
+  if (const uint32_t list = buffer(std::as_bytes(std::span(exact_)))) {
+    metadata.push_back(schema::CreateMetadataDirect(builder_, kExactOperators, list));
+  }
   builder_.Finish(
       schema::CreateModelDirect(builder_, is_circle_ ? 0 : kSchemaVersion, &codes, &subgraphs,
-                                "Written by Twite", &buffers_, nullptr, nullptr, &signatures),
+                                "Written by Twite", &buffers_, nullptr, &metadata, &signatures),
       is_circle_ ? File::kCircleIdentifier : schema::ModelIdentifier());
   return {{reinterpret_cast<const char*>(builder_.GetBufferPointer()), builder_.GetSize()}};
 }

@@ -32,6 +32,8 @@ class Program {
   int reserve_subgraph();
   void set_subgraph(int index, StoredSubgraph stored) { subgraphs_[index] = std::move(stored); }
 
+  void mark_exact(int subgraph, size_t op);  // Lists it under kExactOperators.
+
   // `wanted`, or that and a number if a tensor of the file has it already.
   std::string unique_name(const std::string& wanted);
 
@@ -51,6 +53,7 @@ class Program {
   std::vector<std::tuple<Code, int, std::string>> codes_;
   std::vector<StoredSubgraph> subgraphs_;
   std::map<std::string, int> names_;  // With the last number that was put after each.
+  std::vector<uint32_t> exact_;
   std::vector<Blocker> blockers_;
   std::set<std::pair<std::string, std::string>> blocked_layers_;
 };

@@ -37,13 +37,19 @@ Offset<schema::Tensor> store_tensor(Program& program, Value value, const TensorN
     shape.push_back(static_cast<int32_t>(size));
   }
   Builder& builder = program.builder();
+  Offset<flatbuffers::Vector<int32_t>> signature;
+  if (note.varying_axis) {
+    shape[*note.varying_axis] = -1;
+    signature = builder.CreateVector(shape);
+    shape[*note.varying_axis] = 1;
+  }
   const uint32_t buffer = buffer_of(program, value, note);
   const auto quantization =
       parameters(builder, note.quantization ? &*note.quantization : value.element().quantization());
   const auto name = builder.CreateString(note.name);
   return schema::CreateTensor(builder, builder.CreateVector(shape),
                               note.type.value_or(tensor_type(value.dtype())), buffer, name,
-                              quantization, note.is_variable, {}, {}, true);
+                              quantization, note.is_variable, {}, signature, true);
 }
 
 // Last first, so that of a layer's steps the one that gives its result has its plain name.
@@ -112,6 +118,7 @@ Program::StoredSubgraph store(Subgraph& subgraph, Values outputs, const std::str
     }
     const std::vector<int32_t> out = indices(Values(node->results()).first(op.results.size()));
     const Offset<void> table = op.options.build ? op.options.build(builder) : Offset<void>();
+    if (node->origin()->exact) program.mark_exact(subgraph.index(), operators.size());
     operators.push_back(schema::CreateOperatorDirect(
         builder, program.operator_code(op.code, op.version(*node), op.custom_name), &in, &out,
         op.options.tag, table, op.custom_options.empty() ? nullptr : &op.custom_options));

@@ -5,6 +5,8 @@
 
 #include "formats/tflite/write/compact.h"
 #include "formats/tflite/write/form.h"
+#include "formats/tflite/write/onert.h"
+#include "formats/tflite/write/varying.h"
 
 namespace twite::tflite::writer {
 namespace {
@@ -28,6 +30,7 @@ std::vector<Value> replacement(Subgraph& subgraph, const Node& node) {
   const bool can_go_on = !node.is_static() && node.op().kind() != Op::Kind::kDynamic &&
                          node.needed().empty() && all(node.operands(), is_static);
   if (can_go_on) return graph.add(node.op(), node.operands());
+  if (const Value y = subgraph.program().is_circle() ? onert_form(node) : Value()) return {y};
   if (const Form* form = Form::find(node.op())) return (*form)(subgraph, node);
   if (node.op().kind() == Op::Kind::kPrimitive) {
     unsupported("the format has no operator for {}", node.op().name());
@@ -52,6 +55,7 @@ void Subgraph::rewrite(Node& node) {
   if (graph_.num_values() > kMaxValues) unsupported("it takes over {} tensors", kMaxValues);
   const Graph::Scope scope(graph_, node);
   const std::vector<Value> results = replacement(*this, node);
+  require_size_unread(*this, node, results);
   for (size_t i = 0; i < node.results().size(); ++i) {
     const Value old = node.result(i);
     require(!is_static(old) || old.type() == results.at(i).type(), "{} was written as {}",
@@ -67,9 +71,13 @@ void Subgraph::lower() {
     Node& node = *at;
     const auto before = at == nodes.begin() ? nodes.end() : std::prev(at);
     ++at;
-    if (node.as<Builtin>() || all(node.results(), is_constant)) continue;
+    if (all(node.results(), is_constant)) continue;
     if (!all(node.operands(), is_static) && program_.is_blocked()) continue;  // Not its fault.
     try {
+      if (node.as<Builtin>()) {
+        follow_varying_axis(*this, node);
+        continue;
+      }
       rewrite(node);
       at = before == nodes.end() ? nodes.begin() : std::next(before);  // On to the new nodes.
     } catch (const Error& error) {
@@ -87,6 +95,7 @@ std::vector<Value> Subgraph::separate_outputs() {
     const Value own =
         is_own ? output
                : builtin(Code::RESHAPE, {output, int32s(output, output.shape())}, output.type());
+    follow_varying_axis(*this, *own.producer());
     note(own).name = output_names_[outputs.size()];
     outputs.push_back(own);
   }

@@ -14,7 +14,8 @@ struct TensorNote {
   std::string name;                        // By default, that of its source layer.
   std::optional<schema::TensorType> type;  // INT4 packs a constant.
   std::optional<Quantization> quantization;
-  bool is_variable = false;  // It is stored without data, and starts as zeros.
+  bool is_variable = false;         // It is stored without data, and starts as zeros.
+  std::optional<int> varying_axis;  // Data decides its size.
 };
 
 class Subgraph {
