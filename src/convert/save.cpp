@@ -4,10 +4,12 @@
 
 #include "formats/export.h"
 #include "formats/nnpackage/export.h"
+#include "formats/onnx/write/write.h"
 #include "formats/tflite/write/write.h"
 #include "twite/convert.h"
 #include "twite/files.h"
 #include "twite/package.h"
+#include "twite/passes.h"
 
 namespace twite {
 namespace {
@@ -15,8 +17,21 @@ namespace {
 constexpr auto kFormatNames =
     std::to_array<std::string_view>({"tflite", "circle", "onnx", "nnpackage"});
 
+// Changes the order of axes, and leaves the layers as they are.
+void cancel_transposes(Graph& graph) {
+  OptimizeOptions options{.disabled = pass_names()};
+  for (std::string& rule : rule_names()) options.disabled.push_back(std::move(rule));
+  for (const char* name : {"simplify", "layout", "drop-move", "merge-reshapes", "merge-transposes",
+                           "transpose-to-reshape", "transpose-into-weights"}) {
+    std::erase(options.disabled, name);
+  }
+  optimize(graph, options);
+}
+
 Exported write(const Model& model, FileFormat format) {
   switch (format) {
+    case FileFormat::kOnnx:
+      return onnx::write(model, cancel_transposes);
     case FileFormat::kTflite:
     case FileFormat::kCircle:
       return tflite::write(model, format == FileFormat::kCircle);

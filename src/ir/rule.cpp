@@ -57,7 +57,8 @@ Origin merged_origin(std::vector<const Node*> replaced) {
   std::reverse(replaced.begin(), replaced.end());
   const auto lightness = [](const Node* node) {
     const Traits& traits = node->op().traits();
-    return traits.moves_data ? 2 : traits.elementwise ? 1 : 0;
+    if (traits.moves_data || node->op().name().ends_with("quantize")) return 2;
+    return traits.elementwise ? 1 : 0;
   };
   Origin merged;
   for (int tier = 0; tier <= 2; ++tier) {

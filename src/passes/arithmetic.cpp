@@ -54,7 +54,11 @@ Rules arithmetic_rules() {
   return {
       rule("drop-identity", (x + 0) | (x - 0) | x * 1 | x / 1 | pow(x, 1) | -(-x).shared(),
            [=](Match& m) { return m[x]; }),
-      rule("subtract-constant", real - c, [=](Match& m) { return m[x] + -m[c]; }),
+      rule("subtract-constant", real - c,
+           [=](Match& m) {
+             if (made_by<Dequantize>(m[c])) return m.decline("it may fold into integers as it is");
+             return m[x] + -m[c];
+           }),
       rule("divide-by-constant", real / c,
            [=](Match& m) { return multiply_by_reciprocal(m, m[x], m[c]); }),
       rule("square", pow(real, 2), [=](Match& m) { return m[x] * m[x]; }),

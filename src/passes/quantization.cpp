@@ -13,10 +13,16 @@ using namespace ops;
 constexpr int kMaxMovesOfWeights = 8;
 constexpr int kMaxAddedTerms = 2;
 
-// The 8-bit value that `real` was dequantized from, moved as `real` has been since.
+// Integer kernels take bytes, and int16 around zero.
+bool is_activation(Value x) {
+  return is_byte(x) || (x.dtype() == DType::kI16 && x.element().is_quantized() && !is_per_axis(x) &&
+                        x.element().zero_point() == 0);
+}
+
+// The quantized value that `real` was dequantized from, moved as `real` has been since.
 Value stored_form(Value real, int moves = kMaxMovesOfWeights) {
   const Node* node = real.producer();
-  if (made_by<Dequantize>(real)) return is_8_bit(node->operand(0)) ? node->operand(0) : Value();
+  if (made_by<Dequantize>(real)) return node->operand(0);
   if (moves == 0 || !real.constant() || !(made_by<Transpose>(real) || made_by<Reshape>(real))) {
     return {};
   }
@@ -24,16 +30,23 @@ Value stored_form(Value real, int moves = kMaxMovesOfWeights) {
   return stored ? emit(node->op(), {stored}) : Value();
 }
 
-// The bias in units of the product of two scales, if 32 bits hold it.
+// The bias in units of the product of two scales, if it fits: 32 bits for bytes, 64 for int16.
 Value stored_bias(Value bias, const Element& input, const Element& weights) {
   if (!bias.constant()) return {};
-  std::vector<double> units = to_reals(bias.constant()->load());
+  const Value stored = stored_form(bias);
+  const bool is_wide = input.dtype() == DType::kI16;
+  std::vector<double> units = to_reals((stored ? stored : bias).constant()->load());
   if (weights.per_axis() && weights.quantization()->scales.size() != units.size()) return {};
   for (int64_t i = 0; double& unit : units) {
-    unit = std::nearbyint(unit / (double{input.scale()} * weights.scale(i++)));
-    if (!(std::abs(unit) <= INT32_MAX)) return {};
+    // A file holds the product rounded, and its integers are then meant as they are.
+    const double product = double{input.scale()} * weights.scale(i);
+    const float scale = stored ? stored.element().scale(i) : 0;
+    unit = std::nearbyint(unit / (scale == static_cast<float>(product) ? scale : product));
+    if (!(std::abs(unit) <= (is_wide ? 0x1p47 : INT32_MAX))) return {};
+    ++i;
   }
-  return bias.graph().add_constant(Tensor::from_reals({DType::kI32, bias.shape()}, units));
+  const Type type{is_wide ? DType::kI64 : DType::kI32, bias.shape()};
+  return bias.graph().add_constant(Tensor::from_reals(type, units));
 }
 
 bool is_product(const Node& node) {
@@ -50,6 +63,7 @@ std::optional<Op> quantized_op(const Node& node, const Element& output) {
   if (const auto* op = node.as<TransposedConv>()) return giving_output(*op);
   if (const auto* op = node.as<MatMul>()) return giving_output(*op);
   if (const auto* op = node.as<AveragePool>()) return giving_output(*op);
+  if (const auto* op = node.as<Unary>()) return giving_output(*op);
   if (const auto* op = node.as<Softmax>(); op && !op->log) return giving_output(*op);
   if (const auto* op = node.as<Reduce>(); op && op->function != Reduce::Function::kProduct) {
     return giving_output(*op);
@@ -71,10 +85,13 @@ Value fold_operator(Match& m, const Node& node) {
   for (size_t i = 0; i < operands.size(); ++i) {
     if (is_product(node) && i == 2) {
       operands[i] = stored_bias(operands[i], operands[0].element(), operands[1].element());
-      if (!operands[i]) return m.decline("the bias is not a constant that 32 bits hold");
+      if (!operands[i]) return m.decline("the bias is not a constant that its integers hold");
     } else {
-      operands[i] = stored_form(operands[i]);
-      if (!operands[i]) return m.decline("an operand is not dequantized from 8 bits");
+      const bool is_weights = is_product(node) && operands[i].constant();
+      const Value x = operands[i] = stored_form(operands[i]);
+      if (!x || !(is_8_bit(x) || (is_activation(x) && !is_weights))) {
+        return m.decline("an operand is not dequantized from 8 bits, or from int16 activations");
+      }
     }
   }
   return emit(*op, std::move(operands));
@@ -129,24 +146,35 @@ Value sums_as_floats(Match& m, const Node& node) {
 }  // namespace
 
 Rules quantization_rules() {
-  const Pattern x = Pattern().where(is_byte);
+  const Pattern x = Pattern().where(is_activation);
   const Pattern real = op<Dequantize>(x);
   const Pattern picker = Pattern::node([](const Node& node) { return picked_operands(node) > 0; });
   const Pattern computed = Pattern::node([](const Node&) { return true; }, {real.shared()});
   const Pattern computed_from_constant =
       Pattern::node([](const Node&) { return true; }, {Pattern::constant(), real.shared()});
   const Pattern sums = Pattern::node([](const Node& node) { return is_byte_sums(node.result()); });
-  const auto quantized = [](const Pattern& value) { return op<Quantize>(value).where(is_byte); };
+  const auto quantized = [](const Pattern& value) {
+    return op<Quantize>(value).where(is_activation);
+  };
+  const Pattern beta = Pattern::constant().where([](Value v) { return scalar_of(v) > 0; });
+  const Pattern softmax = op_if<Softmax>([](const Softmax& op) { return !op.log && op.beta == 1; },
+                                         real.shared() * beta);
 
   return {
       rule("cancel-quantize", quantized(real.shared()),
-           [=](Match& m) { return m[x].element() == m.root().element() ? m[x] : Value(); }),
+           [=](Match& m) { return quantize(m[x], m.root().element()); }),
       rule("dequantize-late", op<Transpose>(real) | op<Reshape>(real),
            [=](Match& m) { return dequantize(emit(m.node().op(), {m[x]})); }),
       rule("quantize-early", quantized(picker.where(is_f32)),
            [=](Match& m) { return quantize_first(m, *m[picker].producer()); }),
       rule("sums-as-floats", op<Cast>(sums).where(is_f32),
            [=](Match& m) { return sums_as_floats(m, *m[sums].producer()); }),
+      rule("fold-quantize", quantized(softmax),
+           [=](Match& m) {
+             const auto factor = static_cast<float>(*scalar_of(m[beta]));
+             return emit(Softmax{m.op<Softmax>(softmax).axis, factor, false, m.root().element()},
+                         {m[x]});
+           }),
       rule("fold-quantize", quantized(computed | computed_from_constant),
            [=](Match& m) {
              try {

@@ -84,6 +84,12 @@ DType to_dtype(int64_t data_type) {
   return dtype;
 }
 
+int64_t to_data_type(DType dtype) {
+  int64_t data_type = 0;
+  while (kTypes[data_type].second != dtype) ++data_type;
+  return data_type;
+}
+
 Type to_type(const proto::ValueInfo& info) {
   if (!info.is_tensor) unsupported("it is not a dense tensor, as inputs and outputs must be");
   const DType dtype = to_dtype(info.data_type);

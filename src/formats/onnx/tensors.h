@@ -9,6 +9,7 @@ namespace twite::onnx {
 
 std::string_view type_name(int64_t data_type);
 DType to_dtype(int64_t data_type);
+int64_t to_data_type(DType dtype);
 Type to_type(const proto::ValueInfo& info);
 
 // Reads the tensors of one model.
