@@ -13,11 +13,13 @@ using namespace ops;
 constexpr int kMaxMovesOfWeights = 8;
 constexpr int kMaxAddedTerms = 2;
 
-// Integer kernels take bytes, and int16 around zero.
-bool is_activation(Value x) {
-  return is_byte(x) || (x.dtype() == DType::kI16 && x.element().is_quantized() && !is_per_axis(x) &&
-                        x.element().zero_point() == 0);
+// int16 counts as it does in TFLite: with one scale and no zero point.
+bool is_int16(Value x) {
+  return x.dtype() == DType::kI16 && x.element().is_quantized() && !is_per_axis(x) &&
+         x.element().zero_point() == 0;
 }
+
+bool is_byte_or_int16(Value x) { return is_byte(x) || is_int16(x); }
 
 // The quantized value that `real` was dequantized from, moved as `real` has been since.
 Value stored_form(Value real, int moves = kMaxMovesOfWeights) {
@@ -78,6 +80,23 @@ std::optional<Op> quantized_op(const Node& node, const Element& output) {
   return std::nullopt;
 }
 
+// Whether 32 bits hold every sum of int16 times these weights. Floats are faster than 64 bits.
+bool sums_of_int16_fit(const Node& node, Value weights, Value bias) {
+  if (!is_8_bit(weights) || !weights.constant()) return false;
+  const auto* product = node.as<MatMul>();
+  const int axis = product ? weights.rank() - (product->transpose_b ? 2 : 1) : 0;
+  const int64_t channels = weights.dim(axis), inner = weights.shape().slice(axis + 1).product();
+  std::vector<int64_t> bounds =
+      bias ? to_integers(bias.constant()->load()) : std::vector<int64_t>(channels);
+  if (std::ssize(bounds) != channels) return false;
+  for (int64_t& bound : bounds) bound = std::abs(bound);
+  for (int64_t i = 0; const int64_t weight : to_integers(weights.constant()->load())) {
+    const int64_t channel = i++ / inner % channels;
+    bounds[channel] += std::abs(weight - weights.element().zero_point(channel)) << 15;
+  }
+  return std::all_of(bounds.begin(), bounds.end(), [](int64_t x) { return x <= INT32_MAX; });
+}
+
 Value fold_operator(Match& m, const Node& node) {
   const std::optional<Op> op = quantized_op(node, m.root().element());
   if (!op) return {};
@@ -89,10 +108,18 @@ Value fold_operator(Match& m, const Node& node) {
     } else {
       const bool is_weights = is_product(node) && operands[i].constant();
       const Value x = operands[i] = stored_form(operands[i]);
-      if (!x || !(is_8_bit(x) || (is_activation(x) && !is_weights))) {
+      if (!x || !(is_8_bit(x) || (is_int16(x) && !is_weights))) {
         return m.decline("an operand is not dequantized from 8 bits, or from int16 activations");
       }
     }
+  }
+  const bool wide = is_int16(m.root());
+  for (const Value x : Values(operands).first(is_product(node) && wide ? 1 : operands.size())) {
+    if (is_int16(x) != wide) return m.decline("it mixes 8 and 16 bits");
+  }
+  if (wide && is_product(node) &&
+      !sums_of_int16_fit(node, operands[1], operands.size() > 2 ? operands[2] : Value())) {
+    return m.decline("its sums may need more than 32 bits");
   }
   return emit(*op, std::move(operands));
 }
@@ -146,7 +173,7 @@ Value sums_as_floats(Match& m, const Node& node) {
 }  // namespace
 
 Rules quantization_rules() {
-  const Pattern x = Pattern().where(is_activation);
+  const Pattern x = Pattern().where(is_byte_or_int16);
   const Pattern real = op<Dequantize>(x);
   const Pattern picker = Pattern::node([](const Node& node) { return picked_operands(node) > 0; });
   const Pattern computed = Pattern::node([](const Node&) { return true; }, {real.shared()});
@@ -154,7 +181,7 @@ Rules quantization_rules() {
       Pattern::node([](const Node&) { return true; }, {Pattern::constant(), real.shared()});
   const Pattern sums = Pattern::node([](const Node& node) { return is_byte_sums(node.result()); });
   const auto quantized = [](const Pattern& value) {
-    return op<Quantize>(value).where(is_activation);
+    return op<Quantize>(value).where(is_byte_or_int16);
   };
   const Pattern beta = Pattern::constant().where([](Value v) { return scalar_of(v) > 0; });
   const Pattern softmax = op_if<Softmax>([](const Softmax& op) { return !op.log && op.beta == 1; },

@@ -36,7 +36,7 @@ bool has_product_form(const Node& node, const Target& target) {
   if (node.operand(2) && !node.operand(2).constant()) return false;
   if (!channel_axis(node)) {
     return node.as<MatMul>() && !node.operand(2) &&
-           !(target.tflite && target.scheme == Scheme::kUint8);
+           (target.scheme == Scheme::kInt8 || (target.scheme == Scheme::kUint8 && !target.tflite));
   }
   const auto* transposed = node.as<TransposedConv>();
   return !target.tflite || node.as<MatMul>() ||

@@ -12,7 +12,10 @@ namespace {
 
 using namespace ops;
 
-constexpr double kMaxBias = 0x1p30;         // Half of an int32 is left for the sums.
+// How a product's int32 is shared out, with a little to spare for rounding. With int16 inputs, the
+// stored weights of a channel may add up to kMaxInt16Total.
+constexpr double kMaxBias = 0x1p30, kMaxInt16Bias = 0x1p28, kMaxInt16Total = 56000;
+
 constexpr double kMinMultiplier = 0x1p-24;  // Runtimes refuse one near 2^-32.
 constexpr size_t kMinStoredBytes = 1024;    // A smaller constant forgets how it was stored.
 constexpr int64_t kMinInt4Channel = 32;     // Shorter ones, as in depthwise layers, keep 8 bits.
@@ -162,16 +165,19 @@ class Builder {
     const Value x = integer(node.operand(0));
     const double input_scale = x.element().scale();
     std::vector<double> bias = bias_of(node);
+    const bool wide = x.dtype() == DType::kI16;
     std::vector<float> floors;
     for (const double b : bias) {
-      const double least = std::max(std::abs(b) / kMaxBias, output.scale() * kMinMultiplier);
+      const double least = std::max(std::abs(b) / (wide ? kMaxInt16Bias : kMaxBias),
+                                    output.scale() * kMinMultiplier);
       // A power of two seldom changes from one rewrite to the next.
       floors.push_back(std::ldexp(2.0F, std::ilogb(least / input_scale)));
     }
     const Value weights = constant(
         target_.scheme == Scheme::kUint8
             ? weights_.asymmetric(node.operand(1), *std::max_element(floors.begin(), floors.end()))
-            : weights_.symmetric(node.operand(1), axis, 8, floors));
+            : weights_.symmetric(node.operand(1), axis, 8, floors,
+                                 wide ? kMaxInt16Total : INFINITY));
     if (!node.operand(2) && !choices_.bias_shifts.contains(&node)) return {x, weights};
     for (int64_t c = 0; double& b : bias) {
       b = std::nearbyint(b / (input_scale * weights.element().scale(c++)));

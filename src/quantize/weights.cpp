@@ -78,13 +78,16 @@ Tensor finite_weights(Value weights) {
   return tensor;
 }
 
-std::vector<float> best_scales(const Tensor& weights, int axis, const Grid& grid) {
+std::vector<float> best_scales(const Tensor& weights, int axis, const Grid& grid,
+                               double max_total) {
   const Channels channels(weights.shape(), axis);
   const std::span values = weights.as<float>();
   std::vector<float> scales, row((channels.length + kLanes - 1) / kLanes * kLanes);
   for (int64_t c = 0; c < channels.count; ++c) {
-    for (int64_t i = 0; i < channels.length; ++i) row[i] = values[channels.at(c, i)];
-    scales.push_back(least_error_scale(row, grid));
+    double total = 0;
+    for (int64_t i = 0; i < channels.length; ++i)
+      total += std::abs(row[i] = values[channels.at(c, i)]);
+    scales.push_back(std::max(least_error_scale(row, grid), static_cast<float>(total / max_total)));
   }
   return scales;
 }
@@ -119,11 +122,12 @@ Range range_of(std::span<const float> values) {
 }
 
 Constant::Ptr WeightStore::symmetric(Value weights, int axis, int bits,
-                                     std::span<const float> floors) {
+                                     std::span<const float> floors, double max_total) {
   const Grid& grid = bits == 4 ? kInt4 : kInt8;
   Entry& entry = entries_[{weights.id(), axis}];
   Tensor reals;
-  if (!entry.latest) entry.best_scales = best_scales(reals = finite_weights(weights), axis, grid);
+  if (!entry.latest)
+    entry.best_scales = best_scales(reals = finite_weights(weights), axis, grid, max_total);
   std::vector<float> scales = entry.best_scales;
   for (size_t c = 0; c < scales.size(); ++c) {
     if (!floors.empty()) scales[c] = std::max(scales[c], floors[c]);
@@ -165,7 +169,7 @@ std::pair<Constant::Ptr, Constant::Ptr> WeightStore::table(Value rows) {
   Entry& entry = entries_[{rows.id(), kTable}];
   if (!entry.latest) {
     const Tensor reals = finite_weights(rows);
-    std::vector<float> scales = best_scales(reals, 0, kInt8);
+    std::vector<float> scales = best_scales(reals, 0, kInt8, INFINITY);
     std::replace(scales.begin(), scales.end(), 0.0F, 1.0F);
     const Tensor factors(Type{DType::kF32, Shape::filled(rows.rank(), 1).with(0, rows.dim(0))});
     std::copy(scales.begin(), scales.end(), factors.as<float>().begin());

@@ -1,6 +1,7 @@
 // Quantizes constants.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <span>
 #include <vector>
@@ -13,9 +14,11 @@ namespace twite::quant {
 // `axis`, which is the first or the last.
 class WeightStore {
  public:
-  // int8 with a scale for each channel, which has the least squared error unless it would then be
-  // below its entry in `floors`. With 8 bits the numbers are within [-127, 127], with 4 [-8, 7].
-  Constant::Ptr symmetric(Value weights, int axis, int bits, std::span<const float> floors = {});
+  // int8 with a scale for each channel. That has the least squared error, unless it would then be
+  // below its entry in `floors`, or the channel's magnitudes would add up to more than `max_total`.
+  // With 8 bits the numbers are within [-127, 127], and with 4 within [-8, 7].
+  Constant::Ptr symmetric(Value weights, int axis, int bits, std::span<const float> floors = {},
+                          double max_total = INFINITY);
 
   // uint8 with one scale, of at least `floor`, and a zero point.
   Constant::Ptr asymmetric(Value weights, float floor);

@@ -24,6 +24,7 @@ struct Case {
   []([[maybe_unused]] Optimizer& o, [[maybe_unused]] Value x) { return __VA_ARGS__; }
 
 const Element kIn(kI8, 0.03F, -5);
+const Element kWide(kI16, 0.001F, 0);
 const Element kOut(kI8, 0.11F, 9);
 
 Value erf(Value x) { return unary(kErf, x); }
@@ -199,6 +200,9 @@ const Case kRewrites[] = {
                     o.input({5}, kI32),
                 kF32))},
     {"fold-quantize", "binary", GRAPH(quantize(relu(reals(o) + reals(o)), kOut)), 1},
+    {"fold-quantize", "unary", GRAPH(quantize(tanh(dequantize(o.input({9}, kWide))), kWide)), 1},
+    {"fold-quantize", "matmul",
+     GRAPH(quantize(dense(dequantize(o.input({2, 4}, kWide)), weights(o, {3, 4})), kWide)), 1},
     {"fold-quantize", "softmax",
      GRAPH(quantize(emit(Softmax{3}, {reals(o)}), {kI8, 1.0F / 256, -128})), 1},
     {"fold-quantize", "reduce",
@@ -235,6 +239,9 @@ const Case kRefusals[] = {
      }},
     {"pad-into-pool", "its own padding",
      GRAPH(emit(AveragePool{{{3, 3}}, Padding::same_upper()}, {pad_pixels(x)}))},
+    {"fold-quantize", "mixes 8 and 16", GRAPH(quantize(reals(o) + reals(o), kWide))},
+    {"fold-quantize", "more than 32 bits",
+     GRAPH(quantize(dense(dequantize(o.input({2, 4000}, kWide)), weights(o, {3, 4000})), kWide))},
     {"fold-quantize", "not dequantized", GRAPH(quantize(reals(o) + x, kOut))},
 };
 

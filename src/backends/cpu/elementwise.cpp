@@ -85,27 +85,49 @@ Step configure_unary(const Node& node, Lowering& lowering, Isa isa) {
 }
 
 bool accepts_lookup(const Node& node) {
-  if (node.as<ops::Unary>())
-    return is_quantized_byte(node.operand(0)) && is_quantized_byte(node.result());
+  if (node.as<ops::Unary>()) {
+    return (is_quantized_byte(node.operand(0)) && is_quantized_byte(node.result())) ||
+           are_int16({node.operand(0), node.result()});
+  }
   return node.as<ops::Lookup>() && node.operand(1).constant() &&
          !node.operand(0).element().per_axis() && node.operand(0) != node.operand(1) &&
          is_byte(node.operand(0).dtype()) && is_byte(node.result().dtype());
 }
 
+// The node's result for each bit pattern of an int16.
+Tensor int16_table(const Node& node) {
+  const Tensor patterns({node.operand(0).element(), {1 << 16}});
+  for (uint16_t bits = 0; int16_t& x : patterns.as<int16_t>()) x = static_cast<int16_t>(bits++);
+  const ConstView view = patterns;
+  return compute(node.op(), {&view, 1})[0];
+}
+
+void look_up_int16(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
+  const auto* table = reinterpret_cast<const int16_t*>(parameters.table);
+  const auto* x = static_cast<const uint16_t*>(from);
+  std::transform(x, x + count, static_cast<int16_t*>(to), [=](uint16_t i) { return table[i]; });
+}
+
 Step configure_lookup(const Node& node, Lowering& lowering, Isa isa) {
+  if (node.result().dtype() == DType::kI16) {
+    return map_step(node, lowering, isa, "lookup", look_up_int16, {}, 8, int16_table(node));
+  }
   return map_step(node, lowering, isa, "lookup", kernels<ConvertKernels>(isa).lookup, {}, 4,
                   *tabulate(node, node.operand(0)));
 }
 
 bool accepts_quantization(const Node& node) {
-  if (node.as<ops::Dequantize>()) return is_quantized_byte(node.operand(0));
-  return node.as<ops::Quantize>() && is_quantized_byte(node.result()) &&
-         (node.operand(0).dtype() == DType::kF32 || is_quantized_byte(node.operand(0)));
+  if (!node.as<ops::Quantize>() && !node.as<ops::Dequantize>()) return false;
+  const Value x = node.operand(0), y = node.result();
+  if (y.dtype() == DType::kF32) return is_quantized_byte(x) || are_int16({x});
+  if (x.dtype() == DType::kF32) return is_quantized_byte(y) || are_int16({y});
+  return (is_quantized_byte(x) && is_quantized_byte(y)) || are_int16({x, y});
 }
 
 Step configure_quantization(const Node& node, Lowering& lowering, Isa isa) {
-  const auto& k = kernels<ConvertKernels>(isa);
   const Element &from = node.operand(0).element(), &to = node.result().element();
+  const auto& all = kernels<ConvertKernels>(isa);
+  const auto& k = is_byte(from.dtype()) || is_byte(to.dtype()) ? all.bytes : all.int16;
   if (to.dtype() == DType::kF32) {
     return map_step(node, lowering, isa, "dequantize", k.dequantize,
                     {.input = byte_operand(from, from.scale())}, 4);
@@ -199,9 +221,9 @@ BinaryKernel binary_kernel(const Node& node, Isa isa) {
   const auto& table = kernels<BinaryKernels>(isa);
   const Value a = node.operand(0), b = node.operand(1), y = node.result();
   const bool floats = a.dtype() == DType::kF32 && y.dtype() == DType::kF32;
-  if (!floats && !(is_quantized_byte(a) && is_quantized_byte(b) && is_quantized_byte(y)))
-    return nullptr;
-  const BinaryKernels::Functions& k = floats ? table.floats : table.bytes;
+  const bool bytes = is_quantized_byte(a) && is_quantized_byte(b) && is_quantized_byte(y);
+  if (!floats && !bytes && !are_int16({a, b, y})) return nullptr;
+  const BinaryKernels::Functions& k = floats ? table.floats : bytes ? table.bytes : table.int16;
   switch (node.as<ops::Binary>()->function) {
     using enum ops::Binary::Function;
     case kAdd:
@@ -265,16 +287,14 @@ Step configure_binary(const Node& node, Lowering& lowering, Isa isa) {
   const auto& op = *node.as<ops::Binary>();
   const Type &a = node.operand(0).type(), &b = node.operand(1).type(), &y = node.result().type();
   BinaryParameters parameters{float_range(op.clamp)};
-  if (is_byte(y.dtype())) {
+  if (is_integer(y.dtype())) {
     parameters.a = byte_operand(a.element, rescale_multiplier(a.element, y.element));
     parameters.b = byte_operand(b.element, rescale_multiplier(b.element, y.element));
     parameters.product_multiplier = product_multiplier(a.element, b.element, 0, y.element);
     parameters.byte_range = byte_range(y.element, op.clamp);
   }
-  Step step{formatted("{} {}", to_string(op.function), is_byte(y.dtype()) ? "bytes" : "f32"),
-            {&node},
-            {},
-            node.results()};
+  const char* numbers = is_byte(y.dtype()) ? "bytes" : is_integer(y.dtype()) ? "int16" : "f32";
+  Step step{formatted("{} {}", to_string(op.function), numbers), {&node}, {}, node.results()};
   const StridedLoops loops(step, lowering, isa, node.operands(), 4, Columns::kDenseOrRepeated);
   for (const int index : {0, 1}) {
     if (node.operand(index).type().elements() == y.elements()) step.in_place.push_back(index);

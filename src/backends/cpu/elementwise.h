@@ -11,6 +11,14 @@ inline bool is_quantized_byte(Value value) {
   return is_byte(value.dtype()) && value.element().is_quantized() && !value.element().per_axis();
 }
 
+// Whether all of these hold int16 with one scale and no zero point.
+inline bool are_int16(std::initializer_list<Value> values) {
+  return std::all_of(values.begin(), values.end(), [](Value x) {
+    return x.dtype() == DType::kI16 && x.element().is_quantized() && !x.element().per_axis() &&
+           x.element().zero_point() == 0;
+  });
+}
+
 inline ByteOperand byte_operand(const Element& element, float multiplier = 1) {
   const uint8_t flip = element.dtype() == DType::kI8 ? 128 : 0;
   return {flip, element.zero_point() + flip, multiplier};

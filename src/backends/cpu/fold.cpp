@@ -12,14 +12,15 @@ namespace {
 
 using Function = ops::Reduce::Function;
 
-constexpr int64_t kMaxByteTerms = 1 << 23;  // Their sum fits an int32.
+constexpr int64_t kMaxByteTerms = 1 << 23, kMaxInt16Terms = 1 << 16;  // Their sum fits an int32.
 
 bool has_supported_numbers(const Node& node, Function function, double terms) {
   const Value x = node.operand(0), y = node.result();
   if (function == Function::kProduct || x.type().elements() == 0) return false;
   if (x.dtype() == DType::kF32) return y.dtype() == DType::kF32;
   if (function == Function::kMin || function == Function::kMax)
-    return is_byte(x.dtype()) && x.element() == y.element();
+    return (is_byte(x.dtype()) || are_int16({x})) && x.element() == y.element();
+  if (are_int16({x, y})) return terms <= kMaxInt16Terms;
   return is_quantized_byte(x) && is_quantized_byte(y) && terms <= kMaxByteTerms;
 }
 
@@ -34,8 +35,8 @@ Step fold_step(Step step, const Lowering& lowering, Function function, FoldTask 
   const Node& node = *step.nodes.front();
   const Type &x = node.operand(0).type(), &y = node.result().type();
   const ptrdiff_t size = size_of(x.dtype());
-  const auto& table =
-      size == 1 ? kernels<FoldKernels>(isa).bytes : kernels<FoldKernels>(isa).floats;
+  const auto& all = kernels<FoldKernels>(isa);
+  const auto& table = size == 1 ? all.bytes : size == 2 ? all.int16 : all.floats;
   const auto kernel = function == Function::kMin   ? table.min
                       : function == Function::kMax ? table.max
                                                    : table.sum;
@@ -47,12 +48,12 @@ Step fold_step(Step step, const Lowering& lowering, Function function, FoldTask 
        {&task.image_stride, &task.row_stride, &task.column_stride, &task.output_stride})
     *stride *= size;
   for (FoldWindow& window : windows) window.offset *= size;
-  if (size == 1) {
+  if (is_integer(x.dtype())) {
     task.byte_input = byte_operand(x.element);
     task.byte_range = byte_range(y.element);
   }
 
-  step.kernel = size == 1 ? "fold bytes" : "fold f32";
+  step.kernel = size == 1 ? "fold bytes" : size == 2 ? "fold int16" : "fold f32";
   if (height && step.inputs[0] == node.operand(0) && step.outputs[0] == node.result()) {
     const auto run_rows = [task, kernel, windows, width = y.shape[2]](const KernelArgs& args,
                                                                       const RowRange& rows) {

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/simd/dequantize.h"
 #include "backends/cpu/simd/fold.h"
+#include "backends/cpu/simd/int16.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/quantize.h"
 #include "base/portable_math.h"
@@ -82,22 +83,42 @@ TWITE_INLINE void on_bytes(const BinaryParameters& parameters, const Box& box, S
   });
 }
 
-template <F32 kFunction(F32, F32)>
+template <class T, class Scaled>
+TWITE_INLINE void on_integers(const BinaryParameters& parameters, const Box& box, Scaled scaled) {
+  if constexpr (sizeof(T) == 1) {
+    on_bytes(parameters, box, scaled);
+  } else {
+    combine<int16_t>(box, [=, range = parameters.byte_range](I16 x, I16 y) TWITE_INLINE_LAMBDA {
+      return quantized(scaled(to_float(evens(x)), to_float(evens(y))),
+                       scaled(to_float(odds(x)), to_float(odds(y))), range);
+    });
+  }
+}
+
+template <class T, F32 kFunction(F32, F32)>
 void on_rescaled(const BinaryParameters& parameters, const Box& box) {
   const float to_a = parameters.a.multiplier, to_b = parameters.b.multiplier;
-  on_bytes(parameters, box, [=](F32 a, F32 b) { return kFunction(a * to_a, b * to_b); });
+  on_integers<T>(parameters, box, [=](F32 a, F32 b) { return kFunction(a * to_a, b * to_b); });
 }
 
-// The product of two bytes is exact in a float.
-void mul_bytes(const BinaryParameters& parameters, const Box& box) {
+// Both factors are exact in floats, so their product is rounded once, as the reference's is.
+template <class T>
+void mul_integers(const BinaryParameters& parameters, const Box& box) {
   const float product = parameters.product_multiplier;
-  on_bytes(parameters, box, [=](F32 a, F32 b) { return a * b * product; });
+  on_integers<T>(parameters, box, [=](F32 a, F32 b) { return a * b * product; });
 }
 
-void prelu_bytes(const BinaryParameters& parameters, const Box& box) {
+template <class T>
+void prelu_integers(const BinaryParameters& parameters, const Box& box) {
   const float to_a = parameters.a.multiplier, product = parameters.product_multiplier;
-  on_bytes(parameters, box, [=](F32 a, F32 b) { return a < 0.0f ? a * b * product : a * to_a; });
+  on_integers<T>(parameters, box,
+                 [=](F32 a, F32 b) { return a < 0.0f ? a * b * product : a * to_a; });
 }
+
+template <class T>
+constexpr BinaryKernels::Functions kOnIntegers{
+    on_rescaled<T, add>, on_rescaled<T, sub>, mul_integers<T>,  nullptr,
+    on_rescaled<T, min>, on_rescaled<T, max>, prelu_integers<T>};
 
 }  // namespace
 
@@ -106,8 +127,8 @@ const BinaryKernels& table<BinaryKernels, kIsa>() {
   static constexpr BinaryKernels kTable{
       {on_floats<add>, on_floats<sub>, on_floats<mul>, on_floats<div>, on_floats<min_or_nan>,
        on_floats<max_or_nan>, on_floats<prelu>, on_floats<pow>},
-      {on_rescaled<add>, on_rescaled<sub>, mul_bytes, nullptr, on_rescaled<min>, on_rescaled<max>,
-       prelu_bytes}};
+      kOnIntegers<uint8_t>,
+      kOnIntegers<int16_t>};
   return kTable;
 }
 

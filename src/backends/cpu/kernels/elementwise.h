@@ -24,8 +24,10 @@ struct UnaryKernels {
 };
 
 struct ConvertKernels {
-  MapKernel quantize;  // Divides by alpha.
-  MapKernel dequantize, requantize;
+  struct Functions {
+    MapKernel quantize;  // Divides by alpha.
+    MapKernel dequantize, requantize;
+  } bytes, int16;
   MapKernel lookup;  // By each byte's bit pattern.
 };
 
@@ -42,7 +44,7 @@ using BinaryKernel = void (*)(const BinaryParameters&, const Box&);
 struct BinaryKernels {
   struct Functions {
     BinaryKernel add, sub, mul, div, min, max, prelu, pow;  // Null where there is none.
-  } floats, bytes;
+  } floats, bytes, int16;
 };
 
 }  // namespace twite::cpu

@@ -1,6 +1,7 @@
 #include "backends/cpu/simd/fold.h"
 
 #include "backends/cpu/kernels/reduce.h"
+#include "backends/cpu/simd/int16.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/quantize.h"
 #include "backends/cpu/simd/widening.h"
@@ -80,6 +81,38 @@ struct ByteSum {
   }
 
   I32 sums[4] = {};
+};
+
+template <bool kMax>
+struct Int16Extreme {
+  using Stored = int16_t;
+  static constexpr int kTogether = 4;
+  static constexpr int16_t kNeutral = kMax ? INT16_MIN : INT16_MAX;
+
+  TWITE_INLINE static int16_t neutral(uint8_t /*flip*/) { return kNeutral; }
+  TWITE_INLINE static I16 better(I16 a, I16 b) { return kMax ? max(a, b) : min(a, b); }
+  TWITE_INLINE void add(I16 x, U8 /*flip*/) { best = better(x, best); }
+  template <bool kAcross>
+  TWITE_INLINE I16 result(const FoldTask& /*task*/, const FoldWindow& /*window*/) const {
+    return kAcross ? fold_lanes(best, [](I16 a, I16 b) { return better(a, b); }) : best;
+  }
+
+  I16 best = splat(kNeutral);
+};
+
+struct Int16Sum {
+  using Stored = int16_t;
+  static constexpr int kTogether = 2;
+
+  TWITE_INLINE static int16_t neutral(uint8_t /*flip*/) { return 0; }
+  TWITE_INLINE void add(I16 x, U8 /*flip*/) { even += evens(x), odd += odds(x); }
+  template <bool kAcross>
+  TWITE_INLINE I16 result(const FoldTask& task, const FoldWindow& window) const {
+    return quantized(to_float(kAcross ? sum_lanes(even + odd) : even) * window.factor,
+                     to_float(odd) * window.factor, task.byte_range);
+  }
+
+  I32 even = {}, odd = {};
 };
 
 // kVectors vectors of `count` channels. The last is at `last`, where it may overlap the one before.
@@ -169,7 +202,8 @@ template <>
 const FoldKernels& table<FoldKernels, kIsa>() {
   static constexpr FoldKernels kTable{
       {fold<FloatSum>, fold<FloatExtreme<false>>, fold<FloatExtreme<true>>},
-      {fold<ByteSum>, fold<ByteExtreme<false>>, fold<ByteExtreme<true>>}};
+      {fold<ByteSum>, fold<ByteExtreme<false>>, fold<ByteExtreme<true>>},
+      {fold<Int16Sum>, fold<Int16Extreme<false>>, fold<Int16Extreme<true>>}};
   return kTable;
 }
 

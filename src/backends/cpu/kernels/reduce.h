@@ -27,7 +27,7 @@ struct FoldTask {
 struct FoldKernels {
   struct Functions {
     void (*sum)(const FoldTask&), (*min)(const FoldTask&), (*max)(const FoldTask&);
-  } floats, bytes;
+  } floats, bytes, int16;
 };
 
 // Dense data of the shape [outer, length, inner], worked on along the middle axis. Only the first

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/simd/dequantize.h"
 #include "backends/cpu/simd/fold.h"
+#include "backends/cpu/simd/int16.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/quantize.h"
 #include "base/portable_math.h"
@@ -104,6 +105,34 @@ void requantize(const MapParameters& parameters, const void* from, void* to, ptr
   });
 }
 
+using Halves = Vector<int16_t, kLanes>;
+
+void quantize_int16(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
+  for_each_piece<kLanes>(count, [=](ptrdiff_t i, ptrdiff_t n) TWITE_INLINE_LAMBDA {
+    const F32 x = load_first(static_cast<const float*>(from) + i, n) / parameters.alpha;
+    const Halves y = __builtin_convertvector(quantized(x, parameters.output), Halves);
+    copy_short<sizeof y>(static_cast<int16_t*>(to) + i, &y, n * sizeof(int16_t));
+  });
+}
+
+void dequantize_int16(const MapParameters& parameters, const void* from, void* to,
+                      ptrdiff_t count) {
+  const float scale = parameters.input.multiplier;
+  for_each_piece<kLanes>(count, [=](ptrdiff_t i, ptrdiff_t n) TWITE_INLINE_LAMBDA {
+    Halves x = {};
+    copy_short<sizeof x>(&x, static_cast<const int16_t*>(from) + i, n * sizeof(int16_t));
+    store_first(static_cast<float*>(to) + i, to_float(__builtin_convertvector(x, I32)) * scale, n);
+  });
+}
+
+void requantize_int16(const MapParameters& parameters, const void* from, void* to,
+                      ptrdiff_t count) {
+  const float factor = parameters.input.multiplier;
+  map<int16_t>(from, to, count, [=](I16 x) TWITE_INLINE_LAMBDA {
+    return quantized(to_float(evens(x)) * factor, to_float(odds(x)) * factor, parameters.output);
+  });
+}
+
 void look_up(const MapParameters& parameters, const void* from, void* to, ptrdiff_t count) {
   map<uint8_t>(from, to, count,
                [table = parameters.table](U8 x) TWITE_INLINE_LAMBDA { return lookup(table, x); });
@@ -126,7 +155,9 @@ const UnaryKernels& table<UnaryKernels, kIsa>() {
 
 template <>
 const ConvertKernels& table<ConvertKernels, kIsa>() {
-  static constexpr ConvertKernels kTable{quantize, dequantize, requantize, look_up};
+  static constexpr ConvertKernels kTable{{quantize, dequantize, requantize},
+                                         {quantize_int16, dequantize_int16, requantize_int16},
+                                         look_up};
   return kTable;
 }
 
