@@ -1,22 +1,199 @@
 #include "twite/quantize.h"
 
-#include "quantize/rewrite.h"
+#include <algorithm>
+#include <cmath>
+
+#include "quantize/bias.h"
+#include "quantize/equalize.h"
+#include "quantize/judge.h"
+#include "quantize/report.h"
 #include "quantize/samples.h"
+#include "quantize/search.h"
 
 namespace twite {
+namespace {
+
+using namespace quant;
+
+constexpr size_t kMinToHoldOut = 8;  // Fewer samples are all needed for calibration.
+constexpr size_t kMaxHeldOut = 64;
+constexpr size_t kRankingSamples = 4, kChoosingSamples = 12;
+constexpr double kMargin = 0.8;  // Of a budget: new data is seldom as like the samples as they are.
+
+struct Split {
+  Samples fit, held_out;
+  bool apart = false;
+};
+
+Samples subset(const Samples& samples, const std::vector<size_t>& indices) {
+  return {indices.size(), [samples, indices](size_t i) { return samples.read(indices[i]); }};
+}
+
+// Holds out a quarter of the samples: spread evenly, or the last if their order matters.
+Split split(const Samples& samples, bool ordered) {
+  const size_t count = samples.count, held = std::min(count / 4, kMaxHeldOut);
+  if (count < kMinToHoldOut) return {samples, samples};
+  std::vector<size_t> fit, held_out;
+  for (size_t i = 0; i < count; ++i) {
+    const bool holds = ordered ? i >= count - held : (i + 1) * held / count > i * held / count;
+    (holds ? held_out : fit).push_back(i);
+  }
+  return {subset(samples, fit), subset(samples, held_out), true};
+}
+
+std::string percent(double share) {
+  return formatted("{}%", static_cast<float>(std::round(share * 1e5) / 1e3));
+}
+
+// One way to quantize the model.
+struct Recipe {
+  std::shared_ptr<const Rewriter> rewriter;
+  Choices choices;
+
+  size_t layers() const { return rewriter->layers().size(); }
+  Model model() const { return rewriter->rewrite(choices).model; }
+
+  Recipe keeping_float(LayerIndices kept) const {
+    Recipe other = *this;
+    for (const size_t i : kept) {
+      other.choices.kept_float.insert(rewriter->layers()[i]);
+      other.choices.bias_shifts.erase(rewriter->layers()[i]);
+    }
+    return other;
+  }
+  Recipe quantizing_only(LayerIndices quantized) const {
+    std::vector<size_t> others;
+    for (size_t i = 0; i < layers(); ++i) {
+      if (std::find(quantized.begin(), quantized.end(), i) == quantized.end()) others.push_back(i);
+    }
+    return keeping_float(others);
+  }
+};
+
+Recipe calibrated(const Model& floats, const Samples& fit, const QuantizeOptions& options) {
+  return {std::make_shared<Rewriter>(floats, calibrate(floats, fit, options), options)};
+}
+
+// Tries with and without each optional step, and takes what the judge likes best.
+Recipe best_recipe(const Model& floats, const Samples& fit, const QuantizeOptions& options,
+                   Judge& judge, std::vector<std::string>& notes) {
+  Recipe best = calibrated(floats, fit, options);
+  const std::shared_ptr<const Rewriter> plain = best.rewriter;
+  std::vector<Recipe> bases = {best};
+  if (options.equalize && needs_calibration(options.scheme)) {
+    if (const std::optional<Model> even = equalize(floats, fit, options)) {
+      bases.push_back(calibrated(*even, fit, options));
+    }
+  }
+  double least = INFINITY;
+  const auto consider = [&](const Recipe& recipe) {
+    const double error = judge.errors(recipe.model()).combined;
+    if (error < least) least = error, best = recipe;
+  };
+  bool corrected = false;
+  for (Recipe& recipe : bases) {
+    consider(recipe);
+    if (!options.correct_biases) continue;
+    recipe.choices.bias_shifts = find_bias_shifts(*recipe.rewriter, fit, options);
+    corrected = !recipe.choices.bias_shifts.empty();
+    if (corrected) consider(recipe);
+  }
+  if (best.rewriter != plain) {
+    notes.emplace_back("equalisation rescaled some channels of inner tensors");
+  } else if (bases.size() > 1) {
+    notes.emplace_back("equalisation did not lower the error, and was left out");
+  }
+  if (corrected && best.choices.bias_shifts.empty()) {
+    notes.emplace_back("bias correction did not lower the error, and was left out");
+  }
+  return best;
+}
+
+// Ranks the layers, and keeps as many of them in float as the budget needs.
+void choose_layers(Recipe& recipe, const QuantizeOptions& options, Judge& judge,
+                   QuantizeReport& report) {
+  const size_t samples = options.max_error ? kChoosingSamples : kRankingSamples;
+  const auto harm = [&](LayerIndices quantized) {
+    return judge.errors(recipe.quantizing_only(quantized).model(), samples).largest;
+  };
+  const std::vector<double> harms = measure_harms(recipe.layers(), harm, options.progress);
+
+  if (options.max_error) {
+    const auto suffices = [&](LayerIndices kept) {
+      return judge.errors(recipe.keeping_float(kept).model()).bound <= kMargin * *options.max_error;
+    };
+    if (const auto kept = fewest_layers(harms, suffices, options.progress)) {
+      recipe = recipe.keeping_float(*kept);
+    } else {
+      report.notes.push_back(formatted(
+          "only a model that is all float would be safely within {}, so no layer was kept for it",
+          percent(*options.max_error)));
+    }
+  }
+  for (size_t i = 0; const Node* node : recipe.rewriter->layers()) {
+    report.layers.push_back({node->origin() ? node->origin()->layers : std::vector<Layer>(),
+                             harms[i++], recipe.choices.kept_float.contains(node)});
+  }
+  std::stable_sort(report.layers.begin(), report.layers.end(),
+                   [](const LayerError& a, const LayerError& b) { return a.harm > b.harm; });
+}
+
+void report_errors(const Errors& errors, std::optional<double> budget, QuantizeReport& report) {
+  report.outputs = errors.outputs;
+  if (!budget) return;
+  report.meets_max_error = errors.largest <= *budget;
+  for (const OutputError& output : errors.outputs) {
+    if (output.error <= *budget) continue;
+    report.notes.push_back(formatted("the budget of {} is not met: output {} has an error of {}",
+                                     percent(*budget), in_quotes(output.name),
+                                     percent(output.error)));
+  }
+}
+
+}  // namespace
 
 Quantized quantize_model(const Model& model, const Samples& calibration,
-                         const QuantizeOptions& options, const Samples& /*test*/) {
-  using namespace quant;
-  const Model floats = float_model(model, calibration, options.convert);
-  const Samples samples = checked(calibration, floats, options.convert, "calibration");
-  Rewritten rewritten = Rewriter(floats, calibrate(floats, samples, options), options).rewrite();
+                         const QuantizeOptions& options, const Samples& test) {
+  if (options.max_error) {
+    require(*options.max_error > 0, "the error budget must be above 0, not {}", *options.max_error);
+    require(calibration.count > 0, "an error budget needs calibration samples to choose layers on");
+  }
+  const Model floats =
+      float_model(model, calibration.count > 0 ? calibration : test, options.convert);
+  const Split samples = split(checked(calibration, floats, options.convert, "calibration"),
+                              !floats.initial_state.empty());
+  const Samples tests =
+      test.count > 0 ? checked(test, floats, options.convert, "test") : samples.held_out;
+  for (size_t i = 0; i < test.count; ++i) tests.read(i);  // A bad one should not waste the work.
 
-  Quantized result{std::move(rewritten.model)};
-  result.report.calibration_samples = needs_calibration(options.scheme) ? samples.count : 0;
-  result.report.notes = std::move(rewritten.notes);
-  if (options.integer_io) result.model = with_integer_io(result.model, result.report.notes);
-  return result;
+  QuantizeReport report{.calibration_samples = calibration.count,
+                        .test_samples = tests.count,
+                        .tested_apart = test.count > 0 || samples.apart};
+  Recipe recipe;
+  if (calibration.count > 0) {
+    Judge judge(floats, samples.held_out, options.threads);
+    recipe = best_recipe(floats, samples.fit, options, judge, report.notes);
+    choose_layers(recipe, options, judge, report);
+  } else {
+    recipe = calibrated(floats, calibration, options);
+  }
+  Rewritten result = recipe.rewriter->rewrite(recipe.choices);
+  report.notes.insert(report.notes.begin(), result.notes.begin(), result.notes.end());
+
+  if (tests.count > 0) {
+    if (options.progress) options.progress("measuring", 0, 1);
+    report_errors(Judge(floats, tests, options.threads).errors(result.model), options.max_error,
+                  report);
+    if (options.progress) options.progress("measuring", 1, 1);
+  }
+  if (options.max_error && test.count == 0) {
+    report.notes.emplace_back(
+        "the layers were chosen on the samples that judge the budget; test samples would check it");
+  }
+  measure_speeds(floats, result.model, tests, options.threads, report);
+  if (options.integer_io) result.model = with_integer_io(result.model, report.notes);
+  measure_sizes(floats, result.model, options.format, report);
+  return {std::move(result.model), std::move(report)};
 }
 
 }  // namespace twite

@@ -1,0 +1,15 @@
+// Measures what quantization gained: size and speed.
+#pragma once
+
+#include "twite/quantize.h"
+
+namespace twite::quant {
+
+void measure_sizes(const Model& floats, const Model& quantized, FileFormat format,
+                   QuantizeReport& report);
+
+// Times both on the first sample, or without any on zeros.
+void measure_speeds(const Model& floats, const Model& quantized, const Samples& samples,
+                    int threads, QuantizeReport& report);
+
+}  // namespace twite::quant
