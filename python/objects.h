@@ -64,6 +64,7 @@ inline nb::dict describe_step(const StepInfo& step) {
   fields["shape"] = to_tuple(step.output.shape);
   fields["dtype"] = to_str(to_string(step.output.dtype()));
   fields["multiply_adds"] = step.multiply_adds;
+  fields["factors"] = to_str(to_string(step.factors));
   fields["bytes"] = step.bytes;
   fields["seconds"] = step.seconds;
   fields["reason"] = step.reason.empty() ? nb::none() : to_str(step.reason);

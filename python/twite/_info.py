@@ -69,6 +69,7 @@ class Step:
     shape: tuple[int, ...]  # Of its first result.
     dtype: str
     multiply_adds: int
+    factors: str  # The type that those multiply.
     bytes: int  # Of its operands and results.
     seconds: float  # The median from Session.profile; zero from Session.plan.
     reason: str | None = None  # Why it is not on the session's device, if that has one.
