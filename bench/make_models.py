@@ -50,6 +50,16 @@ def export_torchvision(architecture: str, path: Path, photos: Photos) -> Any:
     return model
 
 
+def export_trained(name: str, path: Path, photos: Photos) -> None:
+    import timm
+    import torch
+
+    model = timm.create_model(name, pretrained=True).eval()
+    example = torch.from_numpy(photos[:1]).permute(0, 3, 1, 2)
+    names = {"input_names": ["input"], "output_names": ["logits"]}
+    torch.onnx.export(model, (example,), path, opset_version=17, dynamo=False, **names)
+
+
 def write_tflite(architecture: str, int8: bool, path: Path, photos: Photos) -> None:
     import keras_models
 
@@ -66,6 +76,7 @@ MAKERS: dict[str, Callable[[Path, Photos], object]] = {
     "mobilenet_v2_f32.tflite": partial(write_tflite, "mobilenet_v2", False),
     "resnet50_int8.tflite": partial(write_tflite, "resnet50", True),
     "minilm_l6_f32.onnx": partial(download, "Xenova/all-MiniLM-L6-v2"),
+    "resnet18_trained_f32.onnx": partial(export_trained, "resnet18.a1_in1k"),
 } | {
     f"{name}_f32.onnx": partial(export_torchvision, name)
     for name in ("mobilenet_v2", "mobilenet_v3_small", "efficientnet_b0", "resnet18", "resnet50")
