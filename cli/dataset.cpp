@@ -7,6 +7,7 @@
 #include "inputs.h"
 #include "terminal.h"
 #include "twite/samples.h"
+#include "twite/verify.h"
 
 namespace twite::cli {
 namespace {
@@ -154,7 +155,7 @@ Samples random_samples(const Model& model, const Options& options) {
           [types](size_t index) {
             std::vector<Tensor> sample;
             for (const Type& type : types) {
-              sample.push_back(seeded(type, index * types.size() + sample.size()));
+              sample.push_back(seeded_tensor(type, index * types.size() + sample.size()));
             }
             return sample;
           }};

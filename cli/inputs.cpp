@@ -9,6 +9,7 @@
 #include "files/media.h"
 #include "files/npy.h"
 #include "terminal.h"
+#include "twite/verify.h"
 
 namespace twite::cli {
 namespace {
@@ -102,32 +103,13 @@ Tensor read_input(const std::string& path, const TensorInfo& input, const Pictur
   }
 }
 
-// Plain wide integers tend to be indices or masks, so get 0 or 1.
-Tensor seeded(const Type& type, uint64_t seed) {
-  const DType dtype = type.dtype();
-  if (dtype == DType::kC64) {
-    const Tensor parts = seeded({DType::kF32, {type.elements(), 2}}, seed);
-    return Tensor::copy_of({type, parts.data});
-  }
-  const bool is_signal = is_integer(dtype) && (type.element.is_quantized() || size_of(dtype) <= 2);
-  const double low = is_signal ? static_cast<double>(lowest(dtype)) : 0;
-  const double high = is_signal ? static_cast<double>(highest(dtype)) : 1;
-  std::vector<double> values(type.bytes() / size_of(dtype));
-  for (double& value : values) {
-    seed = seed * 6364136223846793005U + 1442695040888963407U;  // Knuth's MMIX generator.
-    value = low + (high - low) * std::ldexp(static_cast<double>(seed >> 32), -32);
-    if (!is_float(dtype)) value = std::round(value);
-  }
-  return Tensor::from_reals(type, values);
-}
-
 Feed::Feed(const std::vector<TensorInfo>& inputs, const Options& options, Missing missing) {
   const Paths paths = assign_paths(inputs, options.inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     require(paths[i] || missing == Missing::kSeed, "input {} is missing: give a file of {}",
             in_quotes(inputs[i].name), inputs[i].type);
     tensors_.push_back(paths[i] ? read_input(*paths[i], inputs[i], options.picture)
-                                : seeded(assumed_type(inputs[i]), i));
+                                : seeded_tensor(assumed_type(inputs[i]), i));
     views_.push_back(tensors_.back());
   }
 }

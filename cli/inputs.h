@@ -24,7 +24,6 @@ enum class FileKind : uint8_t { kArray, kArchive, kSound, kPicture, kRaw };
 
 FileKind kind_of(const std::string& path);  // By its extension, in either case.
 Tensor read_input(const std::string& path, const TensorInfo& input, const PictureOptions& picture);
-Tensor seeded(const Type& type, uint64_t seed);  // Noise that is the same on every run.
 
 bool has_default_shape(const TensorInfo& input);
 

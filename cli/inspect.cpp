@@ -5,6 +5,8 @@
 #include "inputs.h"
 #include "load.h"
 #include "terminal.h"
+#include "twite/files.h"
+#include "twite/pages.h"
 #include "twite/passes.h"
 
 namespace twite::cli {
@@ -77,6 +79,8 @@ void compile(InspectReport& report, const Options& options) {
 InspectReport inspect(const Options& options) {
   InspectReport report{.model = zip::load_model(options.model, options.load)};
   if (options.graph && report.model.graph) report.graph = to_string(*report.model.graph);
+  if (options.dot) report.dot = to_dot(report.model);
+  if (!options.html.empty()) write_file(options.html, to_html(report.model));
   if (!report.model.blockers.empty()) {
     report.failure = summary_of_blockers(report.model);
     return report;

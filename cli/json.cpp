@@ -5,6 +5,7 @@
 
 #include "reports.h"
 #include "terminal.h"
+#include "verify.h"
 
 namespace twite::cli {
 namespace {
@@ -135,6 +136,34 @@ Json describe_setting(const Setting& setting) {
           {"device", setting.device ? describe_device(*setting.device) : Json()}};
 }
 
+Json describe_difference(const Difference& difference) {
+  return {{"error", difference.error},
+          {"tolerance", difference.tolerance},
+          {"is_integer", difference.is_integer},
+          {"beyond", difference.beyond},
+          {"elements", difference.elements}};
+}
+
+Json describe_departure(const Departure& departure) {
+  const auto optional = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  return merged({{"kind", to_string(departure.kind)},
+                 {"message", to_string(departure)},
+                 {"layers", array_of(departure.layers, describe_layer)},
+                 {"pass", optional(departure.pass)},
+                 {"rule", optional(departure.rule)},
+                 {"backend", optional(departure.backend)},
+                 {"kernel", optional(departure.kernel)},
+                 {"output", optional(departure.output)}},
+                describe_difference(departure.difference));
+}
+
+Json describe_match(const LayerMatch& match) {
+  return {{"layer", describe_layer(match.layer)},
+          {"other", describe_layer(match.other)},
+          {"error", match.error},
+          {"transposed", match.transposed}};
+}
+
 }  // namespace
 
 void print_json(const DevicesReport& report) {
@@ -190,6 +219,30 @@ void print_json(const ProfileReport& report) {
   print(json);
 }
 
+void print_json(const VerifiedModel& report) {
+  const auto describe_output = [](const OutputDifference& output) {
+    return merged({{"name", output.name}}, describe_difference(output.difference));
+  };
+  print({{"passes", report.passes},
+         {"rewrites", report.rewrites},
+         {"steps", report.steps},
+         {"pass_error", report.pass_error},
+         {"step_error", report.step_error},
+         {"outputs", array_of(report.outputs, describe_output)},
+         {"departure", report.departure ? describe_departure(*report.departure) : Json()},
+         {"files", report.files},
+         {"notes", report.notes}});
+}
+
+void print_json(const ComparedModels& report) {
+  print({{"layers", array_of(report.layers, describe_match)},
+         {"outputs", array_of(report.outputs, describe_match)},
+         {"unmatched", array_of(report.unmatched, describe_layer)},
+         {"unmatched_in_other", array_of(report.unmatched_in_other, describe_layer)},
+         {"tolerance", report.tolerance},
+         {"departure", report.departure ? describe_match(*report.departure) : Json()}});
+}
+
 std::string trace_of(const ProfileReport& report) {
   Json events = Json::array();
   events.push_back({{"ph", "M"},
@@ -223,6 +276,7 @@ void print_json(const InspectReport& report) {
   });
   json["error"] = report.failure ? Json(*report.failure) : Json();
   if (report.placement) json["placement"] = describe_placement(*report.placement);
+  if (report.dot) json["dot"] = *report.dot;
   if (report.graph) json["graph"] = *report.graph;
   if (report.plan) {
     json["plan"] = {{"steps", array_of(report.plan->steps, describe_step)},

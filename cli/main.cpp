@@ -4,6 +4,7 @@
 #include "commands.h"
 #include "terminal.h"
 #include "twite/files.h"
+#include "verify.h"
 
 namespace twite::cli {
 namespace {
@@ -21,6 +22,8 @@ void execute(const std::string& command, const Options& options) {
   if (command == "run") return print(run(options));
   if (command == "bench") return print(bench(options));
   if (command == "profile") return print(profile(options));
+  if (command == "verify" && !options.against.empty()) return print(compare(options));
+  if (command == "verify") return print(verify(options));
   if (command == "convert") return print(convert(options));
   if (command == "quantize") return print(quantize(options));
   if (command == "devices") return print(list_devices());

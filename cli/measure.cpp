@@ -9,6 +9,7 @@
 #include "load.h"
 #include "twite/files.h"
 #include "twite/opencl.h"
+#include "twite/pages.h"
 
 namespace twite::cli {
 namespace {
@@ -135,6 +136,7 @@ ProfileReport profile(const Options& options) {
   std::sort(report.kernels.begin(), report.kernels.end(),
             [](const KernelTotal& a, const KernelTotal& b) { return a.seconds > b.seconds; });
   if (!options.trace.empty()) write_file(options.trace, trace_of(report));
+  if (!options.html.empty()) write_file(options.html, to_html(session.model(), plan));
   return report;
 }
 

@@ -38,6 +38,10 @@ struct Options {
   bool graph = false;
   std::string after_pass;
   bool plan = false;
+  bool dot = false;
+
+  std::string against;
+  std::optional<double> tolerance;
 
   std::string output_model;
   std::optional<FileFormat> format;

@@ -94,6 +94,7 @@ struct InspectReport {
   Model model;
   std::optional<PlacementReport> placement;
   std::optional<std::string> graph;
+  std::optional<std::string> dot;
   std::optional<PlanInfo> plan;
   std::optional<std::string> failure;  // Why the model cannot run.
 };

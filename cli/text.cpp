@@ -228,6 +228,7 @@ void print_text(const ProfileReport& report) {
 }
 
 void print_text(const InspectReport& report) {
+  if (report.dot) return print_line(*report.dot);
   const Model& model = report.model;
   print_line(formatted("{}: {}", printable(model.name), model.format));
   print_contents(model);

@@ -185,6 +185,7 @@ void declare_measurements(Command program, Options& options) {
                       "Timed runs (default: about a second's worth)");
   }
   profile.add_text("--trace", "FILE", options.trace, "Write a Perfetto trace");
+  profile.add_text("--html", "FILE", options.html, "Write a page of the layers, by their time");
 }
 
 void declare_inspect(Command program, Options& options) {
@@ -199,6 +200,22 @@ void declare_inspect(Command program, Options& options) {
                        options.after_pass = text;
                      });
   inspect.add_flag("--plan", options.plan, "Print the kernel calls and the memory that they need");
+  inspect.add_flag("--dot", options.dot, "Print only the graph, for Graphviz");
+  inspect.add_text("--html", "FILE", options.html, "Write a page of the graph and its blockers");
+}
+
+void declare_verify(Command program, Options& options) {
+  const Command verify = add_running(
+      program, "verify", "Find the first pass or layer that departs from the reference", options);
+  verify.add_parsed("--tolerance", "ERROR", "Of floats; by default, what suits the precision",
+                    [&](const std::string& text) {
+                      options.tolerance = parse_number(text);
+                      require(*options.tolerance >= 0, "--tolerance cannot be negative");
+                    });
+  verify.add_text("-o,--output", "DIR", options.output_folder,
+                  "Save the layer that departs, with its inputs and expected outputs");
+  verify.add_text("--against", "OTHER", options.against,
+                  "Compare with this model instead, layer by layer");
 }
 
 void declare_convert(Command program, Options& options) {
@@ -296,6 +313,7 @@ void declare_commands(Command program, Options& options) {
   declare_run(program, options);
   declare_measurements(program, options);
   declare_inspect(program, options);
+  declare_verify(program, options);
   declare_convert(program, options);
   declare_quantize(program, options);
   add_command(program, "devices", "List the OpenCL devices", options);

@@ -9,11 +9,14 @@
 
 #include "arrays.h"
 #include "compiler.h"
+#include "explain.h"
 #include "feed.h"
 #include "library.h"
 #include "load.h"
 #include "objects.h"
+#include "twite/files.h"
 #include "twite/opencl.h"
+#include "twite/pages.h"
 #include "twite/registry.h"
 #include "twite/session.h"
 
@@ -96,9 +99,11 @@ class SharedSession {
     return describe_plan(in_turn([&] { return session_.plan(shapes); }));
   }
 
-  nb::dict profile(nb::handle inputs, int runs) {
+  nb::dict profile(nb::handle inputs, int runs, const nb::bytes& html) {
     const Feed feed(session_.inputs(), inputs);
-    return describe_plan(in_turn([&] { return session_.profile(feed.views(), runs); }));
+    const PlanInfo plan = in_turn([&] { return session_.profile(feed.views(), runs); });
+    if (html.size() > 0) write_file(to_path(html), to_html(session_.model(), plan));
+    return describe_plan(plan);
   }
 
   double time_on_device(nb::handle inputs) {
@@ -155,21 +160,27 @@ void define_model(nb::module_& scope) {
             });
 }
 
-void define_session(nb::module_& scope) {
-  using Self = SharedSession;
-  const auto create = [](Self* self, const Model& model, std::string_view backend, int threads,
+void define_options(nb::module_& scope) {
+  const auto create = [](SessionOptions* self, std::string_view backend, int threads,
                          std::string_view precision, std::vector<std::string> disabled_rules,
                          const nb::bytes& cache, const nb::str& device, bool strict,
                          const nb::dict& pins, double tune_seconds) {
-    const SessionOptions options{.backend = parse_backend(backend),
-                                 .threads = threads,
-                                 .precision = parse_precision(precision),
-                                 .disabled_rules = std::move(disabled_rules),
-                                 .cache = {cache.c_str(), cache.size()},
-                                 .device = from_str(device),
-                                 .strict = strict,
-                                 .pins = to_pins(pins),
-                                 .tune_seconds = tune_seconds};
+    new (self) SessionOptions{.backend = parse_backend(backend),
+                              .threads = threads,
+                              .precision = parse_precision(precision),
+                              .disabled_rules = std::move(disabled_rules),
+                              .cache = {cache.c_str(), cache.size()},
+                              .device = from_str(device),
+                              .strict = strict,
+                              .pins = to_pins(pins),
+                              .tune_seconds = tune_seconds};
+  };
+  nb::class_<SessionOptions>(scope, "Options").def("__init__", create);
+}
+
+void define_session(nb::module_& scope) {
+  using Self = SharedSession;
+  const auto create = [](Self* self, const Model& model, const SessionOptions& options) {
     const nb::gil_scoped_release release;
     new (self) Self(Session(model, options));
   };
@@ -216,7 +227,9 @@ NB_MODULE(_core, scope) {
   scope.def("devices", [] { return to_tuple(devices(), describe_device); });
   scope.def("device_features", &device_features, nb::call_guard<nb::gil_scoped_release>());
   define_model(scope);
+  define_options(scope);
   define_session(scope);
   define_library(scope);
+  define_explain(scope);
   define_compiler(scope);
 }

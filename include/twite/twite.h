@@ -15,3 +15,4 @@
 #include "twite/registry.h"
 #include "twite/samples.h"
 #include "twite/session.h"
+#include "twite/verify.h"

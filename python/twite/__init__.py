@@ -13,16 +13,31 @@ from twite._compiler import (
 from twite._core import Error, Unsupported, built_in_operators, instruction_set
 from twite._core import version as _version
 from twite._devices import Device, device_features, devices
+from twite._explain import (
+    Comparison,
+    Departure,
+    Difference,
+    LayerMatch,
+    VerifyReport,
+    compare,
+    to_dot,
+    to_html,
+    verify,
+)
 from twite._info import CacheInfo, Plan, Quantization, Step, TensorInfo
 from twite._session import Session
 
 __version__ = _version()
 __all__ = [
     "CacheInfo",
+    "Comparison",
     "ConvertReport",
+    "Departure",
     "Device",
+    "Difference",
     "Error",
     "LayerError",
+    "LayerMatch",
     "MaxErrorExceeded",
     "OutputError",
     "Plan",
@@ -32,11 +47,16 @@ __all__ = [
     "Step",
     "TensorInfo",
     "Unsupported",
+    "VerifyReport",
     "built_in_operators",
+    "compare",
     "convert",
     "device_features",
     "devices",
     "instruction_set",
     "ops",
     "quantize",
+    "to_dot",
+    "to_html",
+    "verify",
 ]

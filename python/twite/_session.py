@@ -50,18 +50,11 @@ class Session:
         pins: Mapping[str, str] | None = None,
         tune_seconds: float = 0,
     ) -> None:
-        self._native = _core.Session(
-            load(model, shapes, signature),
-            backend,
-            threads or 0,
-            precision,
-            as_names(disabled_rules),
-            os.fsencode(cache or ""),
-            "" if device is None else str(device),
-            strict,
-            dict(pins or {}),
-            tune_seconds,
+        loaded = load(model, shapes, signature)
+        options = session_options(
+            backend, threads, precision, disabled_rules, cache, device, strict, pins, tune_seconds
         )
+        self._native = _core.Session(loaded, options)
 
     @cached_property
     def inputs(self) -> list[TensorInfo]:
@@ -110,9 +103,14 @@ class Session:
         """The plan for these input shapes, in the model's order; by default, for its own."""
         return to_plan(self._native.plan([_sizes(shape) for shape in shapes]))
 
-    def profile(self, inputs: Inputs, runs: int = 20) -> Plan:
-        """The steps that these inputs take, each with its median time over `runs`."""
-        return to_plan(self._native.profile(inputs, runs))
+    def profile(
+        self, inputs: Inputs, runs: int = 20, *, html: str | os.PathLike[str] | None = None
+    ) -> Plan:
+        """The steps that these inputs take, each with its median time over `runs`.
+
+        With `html`, it also writes a page of the layers, by their time, to that file.
+        """
+        return to_plan(self._native.profile(inputs, runs, os.fsencode(html or "")))
 
     def time_on_device(self, inputs: Inputs) -> float:
         """Runs once, and gives the seconds without the copies of inputs and outputs."""
@@ -126,6 +124,30 @@ def load(
     if isinstance(source, bytes | bytearray | memoryview):
         return _core.load_bytes(bytes(source), sizes, signature or "")
     return _core.load_file(os.fsencode(source), sizes, signature or "")
+
+
+def session_options(
+    backend: str = "cpu",
+    threads: int | None = None,
+    precision: str = "f32",
+    disabled_rules: str | Iterable[str] = (),
+    cache: str | os.PathLike[str] | None = None,
+    device: int | str | None = None,
+    strict: bool = False,
+    pins: Mapping[str, str] | None = None,
+    tune_seconds: float = 0,
+) -> _core.Options:
+    return _core.Options(
+        backend,
+        threads or 0,
+        precision,
+        as_names(disabled_rules),
+        os.fsencode(cache or ""),
+        "" if device is None else str(device),
+        strict,
+        dict(pins or {}),
+        tune_seconds,
+    )
 
 
 def as_names(names: str | Iterable[str]) -> list[str]:
