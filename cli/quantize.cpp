@@ -46,9 +46,10 @@ QuantizedFile quantize(const Options& options) {
     const auto worst = std::max_element(
         report.outputs.begin(), report.outputs.end(),
         [](const OutputError& a, const OutputError& b) { return a.error < b.error; });
-    result.failure = formatted(
-        "{} is not written: output {} has an error of {}, and --max-error is {}", result.path,
-        in_quotes(worst->name), significant(worst->error), settings.max_error.value_or(0));
+    result.failure =
+        formatted("{} is not written: output {} has an error of {}%, and --max-error is {}%",
+                  result.path, in_quotes(worst->name), significant(100 * worst->error),
+                  significant(100 * settings.max_error.value_or(0)));
   } else {
     save_model(quantized, result.path, result.format);
   }

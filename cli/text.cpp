@@ -278,21 +278,21 @@ void print_text(const QuantizedFile& report) {
               gain(report.float_seconds, report.seconds, "faster", "slower")});
   totals.print("  ");
 
-  Table outputs("ll");
+  Table outputs("rl");
   for (const auto& [name, error] : report.outputs)
-    outputs.add({significant(error), printable(name)});
+    outputs.add({percent(error, 1, 3), printable(name)});
   print_section(formatted("relative error of each output, on {} {}", samples(report.test_samples),
                           report.tested_apart ? "kept apart from calibration" : "of the data"),
                 outputs);
   if (report.outputs.empty()) print_line("\nThe error is not measured without --data.");
 
   constexpr int kMostShown = 5;
-  Table harmful("lll");
-  Table kept("lll");
+  Table harmful("rll");
+  Table kept("rll");
   for (int shown = 0; const auto& [layers, harm, kept_float] : report.layers) {
     if (!kept_float && (harm <= 0 || ++shown > kMostShown)) continue;
     (kept_float ? kept : harmful)
-        .add({significant(harm), layers.empty() ? "" : printable(layers[0].op),
+        .add({percent(harm, 1, 3), layers.empty() ? "" : printable(layers[0].op),
               layer_names(layers)});
   }
   print_section("most harmful layers, by the error that each causes alone", harmful);

@@ -41,6 +41,11 @@ double parse_number(const std::string& text) {
   return number;
 }
 
+double parse_share(const std::string& text) {
+  return text.ends_with('%') ? parse_number(text.substr(0, text.size() - 1)) / 100
+                             : parse_number(text);
+}
+
 void require_among(const std::vector<std::string>& names, const std::string& name) {
   std::string choices;
   for (const std::string& choice : names) {
@@ -265,8 +270,8 @@ void add_accuracy_options(Command command, Options& options) {
       .group(group);
   command
       .add_parsed("--max-error", "E",
-                  "Keep layers in float until each output is within this, such as 0.02",
-                  [&](const std::string& text) { settings.max_error = parse_number(text); })
+                  "Keep layers in float until each output is within this, such as 2%",
+                  [&](const std::string& text) { settings.max_error = parse_share(text); })
       .group(group);
   command
       .add_parsed("--keep-float", "LAYERS", "By name or operator; * is any text",
