@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "convert/steps.h"
+#include "formats/compact.h"
 #include "formats/static_control.h"
+#include "twite/ops/conv.h"
+#include "twite/ops/matmul.h"
 #include "twite/passes.h"
 
 namespace twite {
@@ -13,18 +16,24 @@ namespace {
 constexpr const char* kOwnRewrites[] = {"reshape-convolutions", "tabulate", "fuse-attention",
                                         "pool-to-mean", "sums-as-floats"};
 
+bool has_compact_weights(const Graph& graph) {
+  return std::any_of(graph.nodes().begin(), graph.nodes().end(), [](const Node& node) {
+    return (node.as<ops::Conv>() || node.as<ops::TransposedConv>() || node.as<ops::MatMul>()) &&
+           node.operand(1).constant() && compact_form(*node.operand(1).constant());
+  });
+}
+
 void optimize_portably(Graph& graph, const ConvertOptions& options) {
   OptimizeOptions portable{.disabled = options.disabled_rules};
   portable.disabled.insert(portable.disabled.end(), std::begin(kOwnRewrites),
                            std::end(kOwnRewrites));
   // Scaled weights would no longer fit their narrow type.
-  if (conversion::has_compact_weights(graph)) portable.disabled.emplace_back("fold-scale");
+  if (has_compact_weights(graph)) portable.disabled.emplace_back("fold-scale");
   optimize(graph, portable);
   const bool keeps_layout =
       std::any_of(options.disabled_rules.begin(), options.disabled_rules.end(),
                   [](const std::string& name) { return name == "layout" || name == "all"; });
   if (!keeps_layout && conversion::gather_shuffled_channels(graph)) optimize(graph, portable);
-  conversion::widen_weights_last(graph);
 }
 
 void describe(std::vector<TensorInfo>& infos, Values values) {
@@ -35,10 +44,28 @@ void describe(std::vector<TensorInfo>& infos, Values values) {
   }
 }
 
+// Says what the source has that no written file will.
+void note_omissions(const Model& source, const Model& part, const ConvertOptions& options) {
+  if (source.signatures.size() > 1) {
+    conversion::note(options, formatted("the model has {} signatures, and only {} is converted",
+                                        source.signatures.size(), in_quotes(source.signature)));
+  }
+  for (const TensorInfo& input : part.inputs) {
+    if (input.metadata.mean.empty() && input.metadata.deviation.empty()) continue;
+    conversion::note(options, formatted("the mean and deviation that the metadata gives for input "
+                                        "{} are not written", in_quotes(input.name)));
+  }
+  for (const TensorInfo& output : part.outputs) {
+    if (output.metadata.labels_file.empty()) continue;
+    conversion::note(options, formatted("the labels of output {} are not written", in_quotes(output.name)));
+  }
+}
+
 }  // namespace
 
 Model convert_model(const Model& model, const ConvertOptions& options) {
   Model result = conversion::fixed_part(model, options);
+  note_omissions(model, result, options);
   try {
     if (options.channels_last) conversion::move_channels_last(result, options);
     result.graph = with_static_control(*result.graph,

@@ -6,6 +6,7 @@
 
 #include "convert/steps.h"
 #include "formats/blocked.h"
+#include "formats/static_control.h"
 
 namespace twite::conversion {
 namespace {
@@ -213,14 +214,24 @@ class Cut {
   // and layers that read only the shapes of earlier tensors no longer need those.
   std::unique_ptr<Graph> specialized() const {
     List inputs = model_.graph->inputs();
-    std::vector<Type> types;
-    for (const TensorInfo& input : model_.inputs) types.push_back(fixed_type(input, options_));
-    for (const Tensor& state : model_.initial_state) types.push_back(state.type);
-    while (types.size() < inputs.size()) types.push_back(inputs[types.size()].type());
+    std::vector<Type> types = types_of(inputs);
+    std::vector<bool> is_given(model_.inputs.size());
     for (const auto& [name, shape] : options_.shapes) {
       const size_t start = find_tensor(starts_.infos, name).value_or(0);
-      inputs.push_back(starts_.values[start]);
-      types.push_back(given_type(starts_.infos[start], shape, options_));
+      const Type type = given_type(starts_.infos[start], shape, options_);
+      if (const auto input = find_tensor(model_.inputs, name)) {
+        types[*input] = type;
+        is_given[*input] = true;
+      } else {
+        inputs.push_back(starts_.values[start]);
+        types.push_back(type);
+      }
+    }
+    for (size_t i = 0; i < model_.inputs.size(); ++i) {
+      if (!is_given[i]) types[i] = fixed_type(model_.inputs[i], options_);
+    }
+    for (size_t i = model_.inputs.size(); const Tensor& state : model_.initial_state) {
+      types[i++] = state.type;
     }
     List outputs = starts_.values;
     for (const Values more : {Values(ends_.values), next_state_of(*model_.graph)}) {

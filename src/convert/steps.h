@@ -20,10 +20,4 @@ void move_channels_last(Model& model, const ConvertOptions& options);
 // Replaces each transpose that only reorders the last axis with a gather. Returns whether it did.
 bool gather_shuffled_channels(Graph& graph);
 
-// Whether a convolution or a matrix product has weights that the file stores in 16 or 8 bits.
-bool has_compact_weights(const Graph& graph);
-
-// Makes widening the last step in the derivation of each such constant, where writers look for it.
-void widen_weights_last(Graph& graph);
-
 }  // namespace twite::conversion

@@ -14,12 +14,6 @@ using Finish = std::function<void(Graph&)>;
 
 constexpr int64_t kMaxCountedTrips = 100'000;
 
-std::vector<Type> types_of(Values values) {
-  std::vector<Type> types;
-  for (const Value value : values) types.push_back(value.type());
-  return types;
-}
-
 bool are_static(Values values) {
   return std::all_of(values.begin(), values.end(),
                      [](Value value) { return value && value.type().is_static(); });
@@ -215,6 +209,12 @@ std::unique_ptr<Graph> rebuilt(const Graph& source,
 }
 
 }  // namespace
+
+std::vector<Type> types_of(Values values) {
+  std::vector<Type> types;
+  for (const Value value : values) types.push_back(value.type());
+  return types;
+}
 
 void StaticControl::reference(Inputs /*in*/, Outputs /*out*/) { fail("it can only be written"); }
 

@@ -10,6 +10,8 @@
 
 namespace twite {
 
+std::vector<Type> types_of(Values values);
+
 // These are only for writers: they cannot run. Each takes a bool scalar first.
 struct StaticControl {
   static constexpr Traits kTraits = {.max_operands = Traits::kAny, .pure = false};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "twite/ops/convert.h"
+#include "formats/compact.h"
 
 namespace twite::tflite::writer {
 namespace {
@@ -20,22 +20,10 @@ bool fits_four_bits(const Constant& stored) {
 
 }  // namespace
 
-Constant::Ptr compact_form(const Constant& reals) {
-  const Constant::Derivation* from = reals.derivation();
-  if (from == nullptr || reals.type().element != DType::kF32 || from->operands.size() != 1) {
-    return nullptr;
-  }
-  const Constant::Ptr& operand = from->operands[0];
-  const DType dtype = operand->type().dtype();
-  if (from->op.as<ops::Cast>()) return dtype == DType::kF16 ? operand : nullptr;
-  if (from->op.as<ops::Dequantize>()) return size_of(dtype) == 1 ? operand : nullptr;
-  const Constant::Ptr stored = from->op.traits().moves_data ? compact_form(*operand) : nullptr;
-  if (stored == nullptr) return nullptr;
-  try {
-    return Constant::derive(from->op, {stored}, from->op.infer({&stored->type(), 1}))[0];
-  } catch (const Error&) {
-    return nullptr;  // The move breaks up the axis that the scales run along.
-  }
+Constant::Ptr storable_form(Value reals) {
+  const Constant::Ptr stored = reals.constant() ? compact_form(*reals.constant()) : nullptr;
+  const DType dtype = stored ? stored->type().dtype() : DType::kF32;
+  return dtype == DType::kF16 || size_of(dtype) == 1 ? stored : nullptr;
 }
 
 Value add_compact(Subgraph& subgraph, const Constant::Ptr& stored) {
@@ -49,7 +37,7 @@ void keep_constants_compact(Subgraph& subgraph) {
   for (Node& node : graph.nodes()) {
     if (!node.as<Builtin>()) continue;
     for (const Value operand : node.operands()) {
-      const Constant::Ptr stored = operand.constant() ? compact_form(*operand.constant()) : nullptr;
+      const Constant::Ptr stored = storable_form(operand);
       if (stored == nullptr) continue;
       auto origin = std::make_shared<Origin>(*node.origin());
       for (Layer& layer : origin->layers) layer.name += "/weights";

@@ -5,8 +5,8 @@
 
 namespace twite::tflite::writer {
 
-// The f16 or quantized constant whose real values an f32 constant has. Null if there is none.
-Constant::Ptr compact_form(const Constant& reals);
+// The compact form of a constant, if it has one of a type that DEQUANTIZE reads. Otherwise null.
+Constant::Ptr storable_form(Value reals);
 
 // Adds a compact constant to the graph, to be packed if its numbers fit four bits.
 Value add_compact(Subgraph& subgraph, const Constant::Ptr& stored);

@@ -7,12 +7,6 @@ namespace {
 
 using List = std::vector<Value>;
 
-std::vector<Type> types_of(Values values) {
-  std::vector<Type> types;
-  for (const Value value : values) types.push_back(value.type());
-  return types;
-}
-
 // Adds a subgraph that takes values like `arguments` and returns what `build` makes of them.
 int add_subgraph(const Step& in, const std::string& name, Values arguments,
                  const std::function<List(Graph&, List)>& build) {

@@ -171,7 +171,7 @@ Value from_the_start(Value indices, int64_t size) {
 
 // Dequantizes only the rows that are read. Null unless the table suits that.
 Value embedding_lookup(const ops::Gather& op, const Step& in, Value indices) {
-  const Constant::Ptr table = in[0].constant() ? compact_form(*in[0].constant()) : nullptr;
+  const Constant::Ptr table = storable_form(in[0]);
   if (table == nullptr || table->type().dtype() != DType::kI8 || op.axis != 0 ||
       in[0].rank() != 2 || in[0].dim(1) % 2 != 0) {
     return {};

@@ -57,8 +57,7 @@ Value limited(const Clamp& limits, const Step& in) {
   const Element& output = in.output();
   const auto like = [&](const Clamp& other) { return same_effect(limits, other, output); };
   if (output.is_quantized() && like({})) return quantize(in[0], output);
-  if (in.takes(kFloat | kQuantized) && is_among(output, kFloat | kQuantized) &&
-      output.dtype() == in[0].dtype()) {
+  if (in.keeps_among(kFloat | kQuantized)) {
     for (const auto& [code, effect] :
          {std::pair{Code::RELU, Clamp::relu()}, {Code::RELU6, Clamp::relu6()}}) {
       if (!like(effect)) continue;
@@ -75,11 +74,10 @@ Value limited(const Clamp& limits, const Step& in) {
   return like({limits.min, Clamp::kInfinity}) ? y : minimum(y, bound(limits.max));
 }
 
-// For int32 and int64. Null for the functions that have a kernel.
+// The functions that have no kernel for int32 and int64: abs, sign and not.
 Value on_integers(const ops::Unary& op, Value x) {
   if (op.function == kAbs) return maximum(x, -x);
-  if (op.function == kSign) return clamp(x, {-1, 1});
-  return op.function == kNot ? -1.0 - x : Value();
+  return op.function == kSign ? clamp(x, {-1, 1}) : -1.0 - x;
 }
 
 Value unary_function(const ops::Unary& op, const Step& in) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/decompose.h"
 #include "formats/tflite/write/compact.h"
 #include "formats/tflite/write/form.h"
 #include "formats/tflite/write/onert.h"
@@ -32,10 +33,10 @@ std::vector<Value> replacement(Subgraph& subgraph, const Node& node) {
   if (can_go_on) return graph.add(node.op(), node.operands());
   if (const Value y = subgraph.program().is_circle() ? onert_form(node) : Value()) return {y};
   if (const Form* form = Form::find(node.op())) return (*form)(subgraph, node);
-  if (node.op().kind() == Op::Kind::kPrimitive) {
-    unsupported("the format has no operator for {}", node.op().name());
-  }
-  unsupported("the shape of its result depends on data");
+  if (!node.is_static()) unsupported("the shape of its result depends on data");
+  std::vector<Value> results = decompose(node.op(), node.operands());
+  if (results.empty()) unsupported("the format has no operator for {}", node.op().name());
+  return results;
 }
 
 }  // namespace
