@@ -52,12 +52,18 @@ void erase_upstream(Graph& graph, Node& start, std::vector<const Node*>& erased)
   }
 }
 
+// Quantize, dequantize and casts.
+bool only_converts(const Node& node) {
+  return node.op().traits().elementwise && node.operands().size() == 1 &&
+         node.operand(0).dtype() != node.result().dtype();
+}
+
 // The first layer names the new nodes, so a convolution goes before the steps around it.
 Origin merged_origin(std::vector<const Node*> replaced) {
   std::reverse(replaced.begin(), replaced.end());
   const auto lightness = [](const Node* node) {
     const Traits& traits = node->op().traits();
-    if (traits.moves_data || node->op().name().ends_with("quantize")) return 2;
+    if (traits.moves_data || only_converts(*node)) return 2;
     return traits.elementwise ? 1 : 0;
   };
   Origin merged;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/integer_forms.h"
 #include "passes/rules.h"
 
 namespace twite::passes {
@@ -32,11 +33,10 @@ Value stored_form(Value real, int moves = kMaxMovesOfWeights) {
   return stored ? emit(node->op(), {stored}) : Value();
 }
 
-// The bias in units of the product of two scales, if it fits: 32 bits for bytes, 64 for int16.
+// The bias in units of the product of two scales, if that fits 32 bits.
 Value stored_bias(Value bias, const Element& input, const Element& weights) {
   if (!bias.constant()) return {};
   const Value stored = stored_form(bias);
-  const bool is_wide = input.dtype() == DType::kI16;
   std::vector<double> units = to_reals((stored ? stored : bias).constant()->load());
   if (weights.per_axis() && weights.quantization()->scales.size() != units.size()) return {};
   for (int64_t i = 0; double& unit : units) {
@@ -44,97 +44,52 @@ Value stored_bias(Value bias, const Element& input, const Element& weights) {
     const double product = double{input.scale()} * weights.scale(i);
     const float scale = stored ? stored.element().scale(i) : 0;
     unit = std::nearbyint(unit / (scale == static_cast<float>(product) ? scale : product));
-    if (!(std::abs(unit) <= (is_wide ? 0x1p47 : INT32_MAX))) return {};
+    if (!(std::abs(unit) <= INT32_MAX)) return {};
     ++i;
   }
-  const Type type{is_wide ? DType::kI64 : DType::kI32, bias.shape()};
-  return bias.graph().add_constant(Tensor::from_reals(type, units));
+  return bias.graph().add_constant(Tensor::from_reals({DType::kI32, bias.shape()}, units));
 }
 
-bool is_product(const Node& node) {
-  return node.as<Conv>() || node.as<TransposedConv>() || node.as<MatMul>();
-}
-
-// The node's operator with a quantized result, if it has integer arithmetic of its own.
-std::optional<Op> quantized_op(const Node& node, const Element& output) {
-  const auto giving_output = [&](auto op) {
-    op.output = output;
-    return Op(std::move(op));
-  };
-  if (const auto* op = node.as<Conv>()) return giving_output(*op);
-  if (const auto* op = node.as<TransposedConv>()) return giving_output(*op);
-  if (const auto* op = node.as<MatMul>()) return giving_output(*op);
-  if (const auto* op = node.as<AveragePool>()) return giving_output(*op);
-  if (const auto* op = node.as<Unary>()) return giving_output(*op);
-  if (const auto* op = node.as<Softmax>(); op && !op->log) return giving_output(*op);
-  if (const auto* op = node.as<Reduce>(); op && op->function != Reduce::Function::kProduct) {
-    return giving_output(*op);
-  }
-  if (const auto* op = node.as<Binary>()) {
-    using enum Binary::Function;
-    for (const Binary::Function function : {kAdd, kSub, kMul, kMin, kMax, kPrelu}) {
-      if (op->function == function) return giving_output(*op);
-    }
-  }
-  if (node.as<Resize>()) return node.op();
-  return std::nullopt;
-}
-
-// Whether 32 bits hold every sum of int16 times these weights. Floats are faster than 64 bits.
-bool sums_of_int16_fit(const Node& node, Value weights, Value bias) {
-  if (!is_8_bit(weights) || !weights.constant()) return false;
+// Integers stand in for a product of int16 only where that is faster than floats.
+bool has_narrow_sums(const Node& node) {
   const auto* product = node.as<MatMul>();
-  const int axis = product ? weights.rank() - (product->transpose_b ? 2 : 1) : 0;
-  const int64_t channels = weights.dim(axis), inner = weights.shape().slice(axis + 1).product();
-  std::vector<int64_t> bounds =
-      bias ? to_integers(bias.constant()->load()) : std::vector<int64_t>(channels);
-  if (std::ssize(bounds) != channels) return false;
-  for (int64_t& bound : bounds) bound = std::abs(bound);
-  for (int64_t i = 0; const int64_t weight : to_integers(weights.constant()->load())) {
-    const int64_t channel = i++ / inner % channels;
-    bounds[channel] += std::abs(weight - weights.element().zero_point(channel)) << 15;
-  }
-  return std::all_of(bounds.begin(), bounds.end(), [](int64_t x) { return x <= INT32_MAX; });
+  const Value weights = node.operand(1);
+  return weights.constant() &&
+         sums_fit_int32(node, product ? weights.rank() - (product->transpose_b ? 2 : 1) : 0);
 }
 
 Value fold_operator(Match& m, const Node& node) {
-  const std::optional<Op> op = quantized_op(node, m.root().element());
+  const std::optional<Op> op = integer_form(node, m.root().element());
   if (!op) return {};
+  const bool wide = is_int16(m.root());
   std::vector<Value> operands = node.operands();
   for (size_t i = 0; i < operands.size(); ++i) {
+    Value& x = operands[i];
     if (is_product(node) && i == 2) {
-      operands[i] = stored_bias(operands[i], operands[0].element(), operands[1].element());
-      if (!operands[i]) return m.decline("the bias is not a constant that its integers hold");
-    } else {
-      const bool is_weights = is_product(node) && operands[i].constant();
-      const Value x = operands[i] = stored_form(operands[i]);
-      if (!x || !(is_8_bit(x) || (is_int16(x) && !is_weights))) {
-        return m.decline("an operand is not dequantized from 8 bits, or from int16 activations");
-      }
+      x = stored_bias(x, operands[0].element(), operands[1].element());
+      if (!x) return m.decline("the bias is not a constant that its integers hold");
+      continue;
+    }
+    x = stored_form(x);
+    if (!x || !(is_8_bit(x) || is_int16(x))) {
+      return m.decline("an operand is not dequantized from 8 bits, or from int16 activations");
+    }
+    if (is_product(node) && i == 1) {
+      if (!is_8_bit(x)) return m.decline("its weights have more than 8 bits");
+    } else if (is_int16(x) != wide) {
+      return m.decline("it mixes 8 and 16 bits");
     }
   }
-  const bool wide = is_int16(m.root());
-  for (const Value x : Values(operands).first(is_product(node) && wide ? 1 : operands.size())) {
-    if (is_int16(x) != wide) return m.decline("it mixes 8 and 16 bits");
-  }
-  if (wide && is_product(node) &&
-      !sums_of_int16_fit(node, operands[1], operands.size() > 2 ? operands[2] : Value())) {
+  const Value result = emit(*op, std::move(operands));
+  if (wide && is_product(node) && !has_narrow_sums(*result.producer())) {
     return m.decline("its sums may need more than 32 bits");
   }
-  return emit(*op, std::move(operands));
-}
-
-// How many operands the node only picks elements from. Quantizing them first changes nothing.
-size_t picked_operands(const Node& node) {
-  const auto* resize = node.as<Resize>();
-  if (node.op().traits().moves_data) return node.operands().size();
-  return node.as<Gather>() || node.as<MaxPool>() ||
-         (resize && resize->mode == Resize::Mode::kNearest);
+  return result;
 }
 
 Value quantize_first(Match& m, const Node& node) {
   std::vector<Value> operands = node.operands();
-  for (Value& operand : std::span(operands).first(picked_operands(node))) {
+  for (Value& operand : std::span(operands).first(picked_operands(node).size())) {
     if (!is_f32(operand) || !(operand.constant() || made_by<Dequantize>(operand))) return {};
     operand = quantize(operand, m.root().element());
   }
@@ -167,7 +122,7 @@ Value sums_as_floats(Match& m, const Node& node) {
   if (!is_unscaled(node.operand(0)) || !is_unscaled(node.operand(1))) {
     return m.decline("the factors have scales");
   }
-  return emit(*quantized_op(node, DType::kF32), node.operands());
+  return emit(*integer_form(node, DType::kF32), node.operands());
 }
 
 }  // namespace
@@ -175,7 +130,7 @@ Value sums_as_floats(Match& m, const Node& node) {
 Rules quantization_rules() {
   const Pattern x = Pattern().where(is_byte_or_int16);
   const Pattern real = op<Dequantize>(x);
-  const Pattern picker = Pattern::node([](const Node& node) { return picked_operands(node) > 0; });
+  const Pattern picker = Pattern::node([](const Node& node) { return !picked_operands(node).empty(); });
   const Pattern computed = Pattern::node([](const Node&) { return true; }, {real.shared()});
   const Pattern computed_from_constant =
       Pattern::node([](const Node&) { return true; }, {Pattern::constant(), real.shared()});

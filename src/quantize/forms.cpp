@@ -26,10 +26,10 @@ bool is_table(const Node& node) {
          table.type().elements() >= std::max(kMinTableElements, kMinTableRow * table.dim(0));
 }
 
-bool only_picks(const Node& node) {
-  const auto* resize = node.as<Resize>();
-  return node.op().traits().moves_data || node.as<Gather>() || node.as<MaxPool>() ||
-         (resize && resize->mode == Resize::Mode::kNearest);
+bool only_picks(const Node& node) { return !picked_operands(node).empty(); }
+
+bool has_recurrent_weights(const Node& node) {
+  return (node.as<Lstm>() || node.as<Gru>()) && node.operand(1).constant();
 }
 
 bool has_product_form(const Node& node, const Target& target) {
@@ -43,21 +43,17 @@ bool has_product_form(const Node& node, const Target& target) {
          (node.result().rank() <= 4 && !(transposed && transposed->groups > 1));
 }
 
+// Whether the runtimes have a kernel for an operator's integer form.
 bool has_light_form(const Node& node, const Target& target) {
+  if (!integer_form(node, target.element({}))) return false;
   if (const auto* op = node.as<Unary>()) {
     using enum Unary::Function;
     if (op->function == kHardSigmoid) return op->alpha > 0;
     if (is_among(op->function, {kGelu, kGeluTanh})) return target.scheme != Scheme::kInt16x8;
     return is_among(op->function, {kClamp, kSigmoid, kTanh, kSwish, kHardSwish, kLeakyRelu});
   }
-  if (const auto* op = node.as<Binary>()) {
-    using enum Binary::Function;
-    return is_among(op->function, {kAdd, kSub, kMul, kMin, kMax, kPrelu});
-  }
-  if (const auto* op = node.as<Reduce>()) return op->function != Reduce::Function::kProduct;
   if (const auto* op = node.as<Resize>()) return op->mode == Resize::Mode::kLinear;
-  if (const auto* op = node.as<Softmax>()) return !op->log;
-  return node.as<AveragePool>() && node.result().rank() <= 4;
+  return !node.as<AveragePool>() || node.result().rank() <= 4;
 }
 
 }  // namespace
@@ -66,13 +62,9 @@ bool is_activation(Value x) {
   return x && !x.constant() && x.type().is_static() && x.dtype() == DType::kF32;
 }
 
-bool is_product(const Node& node) {
-  return node.as<Conv>() || node.as<TransposedConv>() || node.as<MatMul>();
-}
-
 Values data_operands(const Node& node) {
   const Values all = node.operands();
-  return is_product(node) ? all.first(2) : node.as<Gather>() ? all.first(1) : all;
+  return is_product(node) ? all.first(2) : only_picks(node) ? picked_operands(node) : all;
 }
 
 std::optional<int> channel_axis(const Node& node) {
@@ -101,7 +93,10 @@ Target::Target(const QuantizeOptions& options)
 Role Target::role(const Node& node) const {
   if (!node.is_static() || !is_activation(node.result())) return Role::kFloat;
   if (is_table(node)) return Role::kTable;
-  if (!needs_calibration(scheme)) return channel_axis(node) ? Role::kProduct : Role::kFloat;
+  if (!needs_calibration(scheme)) {
+    if (has_recurrent_weights(node)) return Role::kRecurrent;
+    return channel_axis(node) ? Role::kProduct : Role::kFloat;
+  }
   if (is_product(node)) return has_product_form(node, *this) ? Role::kProduct : Role::kFloat;
   if (only_picks(node)) return Role::kMover;
   return has_light_form(node, *this) ? Role::kLight : Role::kFloat;

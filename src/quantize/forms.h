@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "ops/integer_forms.h"
 #include "quantize/calibrate.h"
 
 namespace twite::quant {
@@ -10,13 +11,13 @@ namespace twite::quant {
 enum class Role : uint8_t {
   kFloat,
   kProduct,  // A convolution or a matrix product: what quantizing is for.
+  kRecurrent,  // An LSTM or GRU, whose weights are stored small if activations stay float.
   kLight,    // Arithmetic that is worth quantizing only between products.
   kMover,    // Only picks elements, and so keeps their scale.
   kTable,    // Gathers from a large constant, which is stored small. Its result is float.
 };
 
 bool is_activation(Value x);  // Static, f32 and not constant.
-bool is_product(const Node& node);
 
 // The operands that an integer form takes quantized: not biases or indices.
 Values data_operands(const Node& node);

@@ -26,16 +26,18 @@ Clamp unless_implied(const Clamp& clamp, const Element& output) {
   return limited.min == whole.min && limited.max == whole.max ? Clamp() : clamp;
 }
 
-template <class T, class... Rest>
-Op giving(const Node& node, const Element& output) {
-  if (const T* found = node.as<T>()) {
-    T op = *found;
-    op.output = output;
-    if constexpr (requires { op.clamp; }) op.clamp = unless_implied(op.clamp, output);
-    return op;
-  }
-  if constexpr (sizeof...(Rest) > 0) return giving<Rest...>(node, output);
-  return node.op();  // Its result is as its operand.
+template <class T>
+Op without_implied_clamp(const Op& op) {
+  if (!op.as<T>()) return op;
+  T loose = *op.as<T>();
+  loose.clamp = unless_implied(loose.clamp, *loose.output);
+  return loose;
+}
+
+template <class... Clamped>
+Op without_implied_clamps(Op op) {
+  ((op = without_implied_clamp<Clamped>(op)), ...);
+  return op;
 }
 
 // One rewrite.
@@ -119,6 +121,7 @@ class Builder {
     std::vector<Value> operands;
     for (const Value x : node.operands()) operands.push_back(real(x));
     if (role == Role::kTable) operands[0] = compressed(node.operand(0), 0);
+    if (role == Role::kRecurrent) operands[1] = compressed(node.operand(1), 0);
     if (role == Role::kProduct) operands[1] = compressed(node.operand(1), *channel_axis(node));
     if (choices_.bias_shifts.contains(&node) && channel_axis(node) &&
         (!node.operand(2) || node.operand(2).constant())) {
@@ -230,8 +233,8 @@ class Builder {
       }
       if (node.as<Gather>()) operands.push_back(real(node.operand(1)));
     }
-    return emit(giving<Conv, TransposedConv, MatMul, Binary, Unary, AveragePool, Reduce, Softmax>(
-                    node, output),
+    const Op op = integer_form(node, output).value_or(node.op());  // A mover stays as it is.
+    return emit(without_implied_clamps<Conv, TransposedConv, MatMul, Binary>(op),
                 std::move(operands));
   }
 

@@ -41,15 +41,15 @@ Selection::Selection(const Model& floats, const Calibration& calibration,
           "{} keeps activations in float, so it cannot have integer inputs and outputs",
           options.scheme);
   for (const Node& node : graph_->nodes()) roles_[&node] = target.role(node);
-  if (calibrated) {
-    const auto is_unbounded = [&](Value x) { return calibration[x.id()].unbounded; };
-    for (const Node& node : graph_->nodes()) {
-      if (role(node) == Role::kFloat) {
-        if (!computes_floats(node)) continue;
-        keep(node, formatted("{} has no {} form", operator_name(node), options.scheme));
-      } else if (any(node.operands(), is_unbounded) || is_unbounded(node.result())) {
-        keep(node, "the samples brought infinities, NaN or a mask's huge numbers there");
-      }
+  const auto is_unbounded = [&](Value x) { return x && calibration[x.id()].unbounded; };
+  for (const Node& node : graph_->nodes()) {
+    if (!node.op().attributes().subgraphs().empty()) {
+      keep(node, "the layers inside branches and loops are not quantized");
+    } else if (calibrated && role(node) == Role::kFloat) {
+      if (!computes_floats(node)) continue;
+      keep(node, formatted("{} has no {} form", operator_name(node), options.scheme));
+    } else if (calibrated && (any(node.operands(), is_unbounded) || is_unbounded(node.result()))) {
+      keep(node, "the samples brought infinities, NaN or a mask's huge numbers there");
     }
   }
   keep_requested(options.keep_float);

@@ -4,7 +4,8 @@
 
 #include "backends/cpu/convolution.h"
 #include "backends/cpu/strided.h"
-#include "backends/cpu/sum_range.h"
+#include "backends/cpu/bias.h"
+#include "ops/integer_forms.h"
 #include "base/buffer.h"
 #include "base/sizes.h"
 #include "twite/ops/conv.h"

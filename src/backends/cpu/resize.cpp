@@ -78,7 +78,8 @@ class Resampler {
   Resampler(const Node& node, Isa isa, int threads)
       : resize_(&kernels<ResizeKernels>(isa)),
         gather_(kernels<CopyKernels>(isa).gather),
-        dequantize_(kernels<ConvertKernels>(isa).dequantize),
+        convert_(node.result().dtype() == DType::kI16 ? kernels<ConvertKernels>(isa).int16
+ : kernels<ConvertKernels>(isa).bytes),
         size_(size_of(node.result().dtype())),
         work_(2 * node.result().type().bytes()) {
     const Shape& shape = node.operand(0).shape();
@@ -100,11 +101,11 @@ class Resampler {
     for (const int32_t index : height_.indices)
       slot_indices_.push_back(static_cast<int32_t>(index % slots_));
     const Element stored(node.result().dtype());
-    if (size_ == 1) bytes_ = {.input = byte_operand(stored), .output = byte_range(stored)};
+    if (blends_integers()) unscaled_ = {.alpha = 1, .input = byte_operand(stored), .output = byte_range(stored)};
     ring_offset_ = round_up(slots_ * sizeof(int64_t), kAlignment);
     floats_offset_ = round_up(ring_offset_ + slots_ * output_row() * sizeof(float), kAlignment);
-    thread_scratch_ =
-        round_up(floats_offset_ + (size_ == 1 ? input_row() * sizeof(float) : 0), kAlignment);
+    const int64_t floats = blends_integers() ? std::max(input_row(), output_row()) : 0;
+    thread_scratch_ = round_up(floats_offset_ + floats * sizeof(float), kAlignment);
     scratch_bytes_ = checked_size(thread_scratch_, threads);
   }
 
@@ -131,6 +132,7 @@ class Resampler {
   }
 
  private:
+  bool blends_integers() const { return size_ < 4; }
   int64_t input_row() const { return between_ * width_.input * inner_; }
   int64_t output_row() const { return between_ * width_.output * inner_; }
   int64_t source_row(int64_t row, int64_t tap) const {
@@ -173,21 +175,21 @@ class Resampler {
         blend_width(args.input<std::byte>(0) + source * input_row() * size_,
                     ring + slot * output_row(), scratch);
       }
-      const BlendTask task{ring,
-                           args.output<std::byte>() + row * output_row() * size_,
-                           &slot_indices_[taps],
-                           &height_.weights[taps],
-                           1,
-                           height_.taps,
-                           output_row()};
-      size_ == 1 ? resize_->blend_to_bytes(task, bytes_.output) : resize_->blend(task);
+      blend_height(ring, taps, args.output<std::byte>() + row * output_row() * size_, scratch);
       finish_row(args, row);
     }
   }
 
+  void blend_height(const float* ring, int64_t taps, std::byte* to, std::byte* scratch) const {
+    std::byte* const blended = size_ == 2 ? scratch + floats_offset_ : to;
+    const BlendTask task{ring, blended, &slot_indices_[taps], &height_.weights[taps], 1, height_.taps, output_row()};
+    size_ == 1 ? resize_->blend_to_bytes(task, unscaled_.output) : resize_->blend(task);
+    if (blended != to) convert_.quantize(unscaled_, blended, to, output_row());
+  }
+
   void blend_width(const void* from, float* to, std::byte* scratch) const {
-    if (size_ == 1) {
-      dequantize_(bytes_, from, scratch + floats_offset_, input_row());
+    if (blends_integers()) {
+      convert_.dequantize(unscaled_, from, scratch + floats_offset_, input_row());
       from = scratch + floats_offset_;
     }
     for (int64_t i = 0; i < between_; ++i) {
@@ -199,8 +201,8 @@ class Resampler {
 
   const ResizeKernels* resize_;
   decltype(CopyKernels::gather) gather_;
-  MapKernel dequantize_;
-  MapParameters bytes_{};
+  ConvertKernels::Functions convert_;
+  MapParameters unscaled_{};  // Between stored integers and the same numbers as floats.
   int64_t size_, work_;
   Sampling height_, width_;
   int64_t images_ = 1, between_ = 1, inner_ = 1, slots_ = 1;
@@ -218,7 +220,7 @@ bool accepts(const Node& node) {
   if (!resize && !(gather && gather->batch_dims == 0 && node.operand(1).constant())) return false;
   const Type& x = node.operand(0).type();
   const bool blends = resize && resize->mode != ops::Resize::Mode::kNearest;
-  if (blends && x.dtype() != DType::kF32 && !is_byte(x.dtype())) return false;
+  if (blends && x.dtype() != DType::kF32 && !is_byte(x.dtype()) && x.dtype() != DType::kI16) return false;
   return x.elements() > 0 && x.elements() < INT32_MAX && samplings_of(node);
 }
 

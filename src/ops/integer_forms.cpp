@@ -1,10 +1,50 @@
-#include "backends/cpu/sum_range.h"
+#include "ops/integer_forms.h"
 
 #include <algorithm>
 
 #include "ops/quantized.h"
+#include "twite/ops.h"
 
-namespace twite::cpu {
+namespace twite {
+
+using namespace ops;
+
+bool is_product(const Node& node) {
+  return node.as<Conv>() || node.as<TransposedConv>() || node.as<MatMul>();
+}
+
+Values picked_operands(const Node& node) {
+  const Values all = node.operands();
+  if (node.op().traits().moves_data) return all;
+  const auto* resize = node.as<Resize>();
+  const bool picks = node.as<Gather>() || node.as<MaxPool>() ||
+                     (resize && resize->mode == Resize::Mode::kNearest);
+  return all.first(picks ? 1 : 0);
+}
+
+std::optional<Op> integer_form(const Node& node, const Element& output) {
+  const auto giving_output = [&](auto op) {
+    op.output = output;
+    return Op(std::move(op));
+  };
+  if (const auto* op = node.as<Conv>()) return giving_output(*op);
+  if (const auto* op = node.as<TransposedConv>()) return giving_output(*op);
+  if (const auto* op = node.as<MatMul>()) return giving_output(*op);
+  if (const auto* op = node.as<AveragePool>()) return giving_output(*op);
+  if (const auto* op = node.as<Unary>()) return giving_output(*op);
+  if (const auto* op = node.as<Softmax>(); op && !op->log) return giving_output(*op);
+  if (const auto* op = node.as<Reduce>(); op && op->function != Reduce::Function::kProduct) {
+    return giving_output(*op);
+  }
+  if (const auto* op = node.as<Binary>()) {
+    using enum Binary::Function;
+    for (const Binary::Function function : {kAdd, kSub, kMul, kMin, kMax, kPrelu}) {
+      if (op->function == function) return giving_output(*op);
+    }
+  }
+  if (node.as<Resize>()) return node.op();
+  return std::nullopt;
+}
 
 bool sums_fit_int32(const Node& node, int channel_axis) {
   constexpr int64_t kBeyond = int64_t{1} << 32;
@@ -48,11 +88,4 @@ bool sums_fit_int32(const Node& node, int channel_axis) {
   return fits(0);
 }
 
-Tensor load_bias(const Constant* bias) {
-  if (!bias) return {};
-  Tensor stored = bias->load();
-  if (size_of(stored.dtype()) == 4) return stored;
-  return Tensor::from_integers({DType::kI32, stored.shape()}, to_integers(stored));
-}
-
-}  // namespace twite::cpu
+}  // namespace twite
