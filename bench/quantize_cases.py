@@ -68,7 +68,7 @@ def sentences(_: Path) -> tuple[Samples, Samples]:
     tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
     tokenizer.enable_truncation(TOKENS)
     tokenizer.enable_padding(length=TOKENS)
-    lines = Path(__file__).with_name("sentences.txt").read_text().splitlines()
+    lines = Path(__file__).with_name("sentences.txt").read_text().splitlines()  # Model-written.
     samples: Samples = [
         [np.array([row], np.int64) for row in (text.ids, text.attention_mask, text.type_ids)]
         for text in tokenizer.encode_batch(lines)

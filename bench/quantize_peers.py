@@ -66,10 +66,11 @@ def plain_floats(source: Path) -> Any:
     return model
 
 
-def ai_edge(source: Path, out: Path, data: Any) -> None:
+def ai_edge(update: str, only: list[str] | None, source: Path, out: Path, data: Any) -> None:
     from ai_edge_litert import schema_py_generated as schema
     from ai_edge_litert.tools import flatbuffer_utils
-    from ai_edge_quantizer import quantizer, recipe
+    from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe_manager
+    from ai_edge_quantizer.utils import qsv_utils
 
     # It calibrates through a signature, which older files lack.
     model = plain_floats(source)
@@ -80,26 +81,39 @@ def ai_edge(source: Path, out: Path, data: Any) -> None:
     )
     model.signatureDefs = [schema.SignatureDefT(inputs, outputs, "main", 0)]
     feeds = [{t.name: x for t, x in zip(inputs, sample, strict=True)} for sample in data]
+    content = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
-    tool = quantizer.Quantizer(
-        bytearray(flatbuffer_utils.convert_object_to_bytearray(model)), recipe.static_wi8_ai8()
-    )
-    ranges = tool.calibrate({"main": feeds}, num_threads=1)
-    out.write_bytes(tool.quantize(ranges, enable_progress_report=False).quantized_model)
+    recipe = recipe_manager.RecipeManager()  # With "*", this is its recipe static_wi8_ai8.
+    for operator in only or ["*"]:
+        recipe.add_static_config(".*", qtyping.TFLOperationName(operator), 8, 8)
+    ranges = calibrator.Calibrator(content, 1, qsv_update_func=getattr(qsv_utils, update))
+    ranges.calibrate({"main": feeds}, recipe)
+    tool = quantizer.Quantizer(bytearray(content), recipe.get_quantization_recipe())
+    result = tool.quantize(ranges.get_model_qsvs(), enable_progress_report=False)
+    out.write_bytes(result.quantized_model)
 
 
-METHODS = {"min-max": "MinMax", "percentile": "Percentile", "entropy": "Entropy"}
-SCOPES = {"": None, "-products": ["Conv", "Gemm", "MatMul", "Gather"]}
+def settings(quantize: Any, ranges: dict[str, str], products: list[str]) -> dict[str, Any]:
+    """Each way to find ranges, on all the operators that the peer takes and on products alone."""
+    return {
+        name + scope: partial(quantize, method, only)
+        for scope, only in (("", None), ("-products", products))
+        for name, method in ranges.items()
+    }
+
 
 # By the suffix of the files that they take.
-PEERS: dict[str, dict[str, Any]] = {
-    ".tflite": {"ai-edge-quantizer": ai_edge},
-    ".onnx": {
-        f"onnxruntime-{name}{scope}": partial(onnx_runtime, method, only)
-        for scope, only in SCOPES.items()
-        for name, method in METHODS.items()
-        if not (only and name == "entropy")
-    },
+PEERS = {
+    ".tflite": settings(
+        ai_edge,
+        {"ai-edge-average": "moving_average_update", "ai-edge-min-max": "min_max_update"},
+        ["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL"],
+    ),
+    ".onnx": settings(
+        onnx_runtime,
+        {"ort-min-max": "MinMax", "ort-percentile": "Percentile", "ort-entropy": "Entropy"},
+        ["Conv", "Gemm", "MatMul", "Gather"],
+    ),
 }
 
 
