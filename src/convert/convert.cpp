@@ -53,11 +53,13 @@ void note_omissions(const Model& source, const Model& part, const ConvertOptions
   for (const TensorInfo& input : part.inputs) {
     if (input.metadata.mean.empty() && input.metadata.deviation.empty()) continue;
     conversion::note(options, formatted("the mean and deviation that the metadata gives for input "
-                                        "{} are not written", in_quotes(input.name)));
+                                        "{} are not written",
+                                        in_quotes(input.name)));
   }
   for (const TensorInfo& output : part.outputs) {
     if (output.metadata.labels_file.empty()) continue;
-    conversion::note(options, formatted("the labels of output {} are not written", in_quotes(output.name)));
+    conversion::note(options,
+                     formatted("the labels of output {} are not written", in_quotes(output.name)));
   }
 }
 

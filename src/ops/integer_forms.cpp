@@ -17,8 +17,8 @@ Values picked_operands(const Node& node) {
   const Values all = node.operands();
   if (node.op().traits().moves_data) return all;
   const auto* resize = node.as<Resize>();
-  const bool picks = node.as<Gather>() || node.as<MaxPool>() ||
-                     (resize && resize->mode == Resize::Mode::kNearest);
+  const bool picks =
+      node.as<Gather>() || node.as<MaxPool>() || (resize && resize->mode == Resize::Mode::kNearest);
   return all.first(picks ? 1 : 0);
 }
 

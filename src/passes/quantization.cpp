@@ -130,7 +130,8 @@ Value sums_as_floats(Match& m, const Node& node) {
 Rules quantization_rules() {
   const Pattern x = Pattern().where(is_byte_or_int16);
   const Pattern real = op<Dequantize>(x);
-  const Pattern picker = Pattern::node([](const Node& node) { return !picked_operands(node).empty(); });
+  const Pattern picker =
+      Pattern::node([](const Node& node) { return !picked_operands(node).empty(); });
   const Pattern computed = Pattern::node([](const Node&) { return true; }, {real.shared()});
   const Pattern computed_from_constant =
       Pattern::node([](const Node&) { return true; }, {Pattern::constant(), real.shared()});

@@ -10,11 +10,11 @@ namespace twite::quant {
 
 enum class Role : uint8_t {
   kFloat,
-  kProduct,  // A convolution or a matrix product: what quantizing is for.
+  kProduct,    // A convolution or a matrix product: what quantizing is for.
   kRecurrent,  // An LSTM or GRU, whose weights are stored small if activations stay float.
-  kLight,    // Arithmetic that is worth quantizing only between products.
-  kMover,    // Only picks elements, and so keeps their scale.
-  kTable,    // Gathers from a large constant, which is stored small. Its result is float.
+  kLight,      // Arithmetic that is worth quantizing only between products.
+  kMover,      // Only picks elements, and so keeps their scale.
+  kTable,      // Gathers from a large constant, which is stored small. Its result is float.
 };
 
 bool is_activation(Value x);  // Static, f32 and not constant.

@@ -197,9 +197,9 @@ TEST(Resize, AnyModeAndAxes) {
   using Resize = ops::Resize;
   for_each_trial(100, [](Trial& t) {
     const int64_t side = t.large ? 30 : 7;
-    const Value x =
-        t.input(t.chance(0.2) ? Element(DType::kI16, 1e-3F, 0) : t.floats_or_bytes(), {t.integer(1, 2), t.integer(1, side), t.integer(1, side),
- t.pick<int64_t>({1, t.channels()})});
+    const Value x = t.input(t.chance(0.2) ? Element(DType::kI16, 1e-3F, 0) : t.floats_or_bytes(),
+                            {t.integer(1, 2), t.integer(1, side), t.integer(1, side),
+                             t.pick<int64_t>({1, t.channels()})});
     Resize op{.mode = static_cast<Resize::Mode>(t.integer(0, 2)),
               .rounding = static_cast<Resize::Rounding>(t.integer(0, 3)),
               .exclude_outside = t.chance(0.3)};

@@ -3,15 +3,15 @@
 
 #include <cstring>
 
+#include "backends/cpu/bias.h"
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/kernels/int16.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/packing.h"
 #include "backends/cpu/parallel.h"
-#include "backends/cpu/bias.h"
-#include "ops/integer_forms.h"
 #include "base/sizes.h"
+#include "ops/integer_forms.h"
 #include "ops/quantized.h"
 #include "twite/ops/conv.h"
 
@@ -301,7 +301,7 @@ class Depthwise {
         .padding = static_cast<uint8_t>(layout.input_zero())};
     padding_row_ = Tensor(padding_row_of(node));
     std::memset(padding_row_.data, prototype_.padding, padding_row_.bytes().size());
-    if (layout.flips()) flip_ = kernels<ConvertKernels>(isa).requantize;
+    if (layout.flips()) flip_ = kernels<ConvertKernels>(isa).bytes.requantize;
     work_ = node.result().type().elements() * std::min<int64_t>(height_.size * width.size, 64);
     pointers_bytes_ = round_up(checked_size(2 * height_.size, sizeof(void*)), kAlignment);
     repeated_offset_ = checked_size(pointers_bytes_, lowering.threads);

@@ -42,7 +42,7 @@ Step lines_step(const Node& node, std::string name, int axis, int64_t cost, Kern
 class ByteSoftmax {
  public:
   ByteSoftmax(const Node& node, Isa isa)
-      : quantize_(kernels<ConvertKernels>(isa).quantize),
+      : quantize_(kernels<ConvertKernels>(isa).bytes.quantize),
         output_(node.result().element()),
         parameters_{.alpha = 1, .output = byte_range(output_)},
         flip_(byte_operand(node.operand(0).element()).flip) {

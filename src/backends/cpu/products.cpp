@@ -2,12 +2,12 @@
 #include <cstring>
 #include <numeric>
 
+#include "backends/cpu/bias.h"
 #include "backends/cpu/convolution.h"
 #include "backends/cpu/strided.h"
-#include "backends/cpu/bias.h"
-#include "ops/integer_forms.h"
 #include "base/buffer.h"
 #include "base/sizes.h"
+#include "ops/integer_forms.h"
 #include "twite/ops/conv.h"
 #include "twite/ops/matmul.h"
 

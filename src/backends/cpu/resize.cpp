@@ -79,7 +79,7 @@ class Resampler {
       : resize_(&kernels<ResizeKernels>(isa)),
         gather_(kernels<CopyKernels>(isa).gather),
         convert_(node.result().dtype() == DType::kI16 ? kernels<ConvertKernels>(isa).int16
- : kernels<ConvertKernels>(isa).bytes),
+                                                      : kernels<ConvertKernels>(isa).bytes),
         size_(size_of(node.result().dtype())),
         work_(2 * node.result().type().bytes()) {
     const Shape& shape = node.operand(0).shape();
@@ -101,7 +101,8 @@ class Resampler {
     for (const int32_t index : height_.indices)
       slot_indices_.push_back(static_cast<int32_t>(index % slots_));
     const Element stored(node.result().dtype());
-    if (blends_integers()) unscaled_ = {.alpha = 1, .input = byte_operand(stored), .output = byte_range(stored)};
+    if (blends_integers())
+      unscaled_ = {.alpha = 1, .input = byte_operand(stored), .output = byte_range(stored)};
     ring_offset_ = round_up(slots_ * sizeof(int64_t), kAlignment);
     floats_offset_ = round_up(ring_offset_ + slots_ * output_row() * sizeof(float), kAlignment);
     const int64_t floats = blends_integers() ? std::max(input_row(), output_row()) : 0;
@@ -182,7 +183,8 @@ class Resampler {
 
   void blend_height(const float* ring, int64_t taps, std::byte* to, std::byte* scratch) const {
     std::byte* const blended = size_ == 2 ? scratch + floats_offset_ : to;
-    const BlendTask task{ring, blended, &slot_indices_[taps], &height_.weights[taps], 1, height_.taps, output_row()};
+    const BlendTask task{ring, blended,      &slot_indices_[taps], &height_.weights[taps],
+                         1,    height_.taps, output_row()};
     size_ == 1 ? resize_->blend_to_bytes(task, unscaled_.output) : resize_->blend(task);
     if (blended != to) convert_.quantize(unscaled_, blended, to, output_row());
   }
@@ -220,7 +222,8 @@ bool accepts(const Node& node) {
   if (!resize && !(gather && gather->batch_dims == 0 && node.operand(1).constant())) return false;
   const Type& x = node.operand(0).type();
   const bool blends = resize && resize->mode != ops::Resize::Mode::kNearest;
-  if (blends && x.dtype() != DType::kF32 && !is_byte(x.dtype()) && x.dtype() != DType::kI16) return false;
+  if (blends && x.dtype() != DType::kF32 && !is_byte(x.dtype()) && x.dtype() != DType::kI16)
+    return false;
   return x.elements() > 0 && x.elements() < INT32_MAX && samplings_of(node);
 }
 

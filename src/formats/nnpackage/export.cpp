@@ -22,7 +22,7 @@ constexpr std::string_view kManifest = R"({
 // The model of an earlier package that is no more than that, so that replacing it is one step.
 std::string only_model(const std::string& folder) {
   try {
-    const SharedBytes file = Files(folder_reader(folder)).open(kPackageManifest);
+    const SharedBytes file = Files(folder_reader(folder)).open(std::string(kPackageManifest));
     const Manifest earlier = parse_manifest(file.bytes);
     return earlier.outputs.empty() ? earlier.models.at(0) : "";
   } catch (const Error&) {
@@ -35,7 +35,8 @@ std::string model_name(const std::string& folder) {
   const std::string replaced = only_model(folder);
   std::string name = "model.circle";
   std::error_code unreadable;  // Writing will say why.
-  for (int i = 2; name != replaced && std::filesystem::exists(folder + "/" + name, unreadable); ++i) {
+  for (int i = 2; name != replaced && std::filesystem::exists(folder + "/" + name, unreadable);
+       ++i) {
     name = formatted("model{}.circle", i);
   }
   return name;
