@@ -32,11 +32,16 @@ bool is_written_transpose(const Node& node) {
 
 }  // namespace
 
+FileFormat output_format(const Options& options) {
+  return options.format ? *options.format : format_of(options.output_model);
+}
+
 Model load_source(const Options& options, ConvertOptions& convert) {
   std::error_code absent;
   require(!std::filesystem::equivalent(options.model, options.output_model, absent),
           "{} would overwrite the model that it is made from", options.output_model);
   convert = options.convert;
+  convert.format = output_format(options);
   convert.disabled_rules = options.session.disabled_rules;
   return load_for_cut(options, convert);
 }
@@ -47,7 +52,7 @@ ConvertReport convert(const Options& options) {
   const Model source = load_source(options, settings);
   settings.on_note = [&](const std::string& text) { note(report.notes.emplace_back(text)); };
   const Model converted = convert_model(source, settings);
-  report.bytes = save_model(converted, options.output_model, options.format);
+  report.bytes = save_model(converted, options.output_model, settings.format);
   report.model = zip::load_model(options.output_model, {});
   for (const Node& node : report.model.graph->nodes()) {
     if (!is_written_transpose(node)) continue;

@@ -5,6 +5,8 @@
 
 namespace twite::cli {
 
+FileFormat output_format(const Options& options);
+
 // Loads IN, and sets `convert` as the options ask. Refuses an OUT that would overwrite it.
 Model load_source(const Options& options, ConvertOptions& convert);
 

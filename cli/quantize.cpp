@@ -11,7 +11,6 @@ namespace twite::cli {
 
 QuantizedFile quantize(const Options& options) {
   QuantizeOptions settings = options.quantize;
-  settings.format = options.format ? *options.format : format_of(options.output_model);
   settings.threads = options.session.threads;
   settings.progress = show_progress;
   if (options.percentile) settings.percentile = *options.percentile;
@@ -19,7 +18,7 @@ QuantizedFile quantize(const Options& options) {
       options.ranges.value_or(options.percentile ? Ranges::kPercentile : settings.ranges);
   settings.correct_biases = !options.no_bias_correction;
   settings.equalize = !options.no_equalize;
-  require_writable(options.output_model, settings.format);
+  require_writable(options.output_model, output_format(options));
   if (!options.html.empty()) require_writable(options.html);
 
   const Model model = load_source(options, settings.convert);
@@ -41,7 +40,7 @@ QuantizedFile quantize(const Options& options) {
   report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
   PendingFiles files;
   if (!options.html.empty()) files.add(options.html, to_html(model, report));
-  QuantizedFile result{report, options.output_model, settings.scheme, settings.format};
+  QuantizedFile result{report, options.output_model, settings.scheme, settings.convert.format};
   if (report.meets_max_error == false) {
     const auto worst = std::max_element(
         report.outputs.begin(), report.outputs.end(),

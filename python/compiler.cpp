@@ -19,8 +19,11 @@ struct Conversion {
              const nb::list& inputs, const nb::list& outputs, const nb::dict& shapes,
              bool channels_last, const nb::list& disabled_rules)
       : path(to_path(destination)),
-        format(format_name ? parse_format(*format_name) : format_of(path)),
-        options{to_names(inputs), to_names(outputs), to_shapes(shapes), channels_last,
+        options{format_name ? parse_format(*format_name) : format_of(path),
+                to_names(inputs),
+                to_names(outputs),
+                to_shapes(shapes),
+                channels_last,
                 to_names(disabled_rules)} {}
 
   static std::vector<std::string> to_names(const nb::list& list) {
@@ -36,7 +39,6 @@ struct Conversion {
   }
 
   std::string path;
-  FileFormat format;
   ConvertOptions options;
 };
 
@@ -105,7 +107,7 @@ nb::tuple convert_to_file(const Model& model, const Conversion& conversion) {
     const nb::gil_scoped_release release;
     const Model converted = convert_model(model, conversion.noting_in(notes));
     check_signals();
-    bytes = save_model(converted, conversion.path, conversion.format);
+    bytes = save_model(converted, conversion.path, conversion.options.format);
   }
   return nb::make_tuple(bytes, to_texts(notes));
 }
@@ -118,7 +120,6 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
                           const nb::object& progress, const nb::bytes& html) {
   std::vector<std::string> notes;
   QuantizeOptions options{.scheme = parse_scheme(scheme),
-                          .format = conversion.format,
                           .convert = conversion.noting_in(notes),
                           .correct_biases = correct_biases,
                           .equalize = equalize,
@@ -136,7 +137,7 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
   require(!data.is_none() || !needs_calibration(options.scheme),
           "{} needs data to calibrate on: give real inputs of the model", options.scheme);
   const std::string page = to_path(html);
-  require_writable(conversion.path, conversion.format);
+  require_writable(conversion.path, conversion.options.format);
   if (!page.empty()) require_writable(page);
   std::vector<TensorInfo> inputs = sampled_inputs(model, options.convert);
   const Samples calibration = collect(data, inputs, samples, "data");
@@ -149,7 +150,8 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
     PendingFiles files;
     if (!page.empty()) files.add(page, to_html(model, report));
     check_signals();
-    if (report.meets_max_error != false) save_model(quantized, conversion.path, options.format);
+    if (report.meets_max_error != false)
+      save_model(quantized, conversion.path, options.convert.format);
     files.commit();
     return report;
   }());

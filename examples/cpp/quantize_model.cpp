@@ -22,7 +22,8 @@ int main(int argc, char** argv) try {
   };
   const Samples samples{static_cast<size_t>(file.tellg() / size), read};
 
-  const auto [quantized, report] = quantize_model(model, samples, {.format = format_of(argv[2])});
+  const auto [quantized, report] =
+      quantize_model(model, samples, {.convert = {.format = format_of(argv[2])}});
   save_model(quantized, argv[2]);
   for (const auto& [name, error] : report.outputs) std::printf("%s %.4g\n", name.c_str(), error);
 } catch (const Error& error) {

@@ -18,6 +18,8 @@ FileFormat format_of(const std::string& path);   // By its extension. Throws if 
 std::string_view to_string(FileFormat format);
 
 struct ConvertOptions {
+  FileFormat format = FileFormat::kTflite;  // That the result will be saved in.
+
   // Tensors, by their names in the file, that become the inputs or the outputs.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;

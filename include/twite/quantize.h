@@ -44,8 +44,7 @@ using Progress = std::function<void(std::string_view stage, size_t done, size_t 
 
 struct QuantizeOptions {
   Scheme scheme = Scheme::kInt8;
-  FileFormat format = FileFormat::kTflite;  // Layers that it has no integer form of stay float.
-  ConvertOptions convert;
+  ConvertOptions convert;  // Layers that have no integer form in its format stay float.
 
   Ranges ranges = Ranges::kLeastError;
   double percentile = 99.99;   // Of the values that kPercentile keeps in range.

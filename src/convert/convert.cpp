@@ -23,6 +23,21 @@ bool has_compact_weights(const Graph& graph) {
   });
 }
 
+// onert cannot dequantize them.
+bool widen_f16_weights(Graph& graph) {
+  bool found = false;
+  for (Node& node : graph.nodes()) {
+    for (const Value x : node.operands()) {
+      const Constant::Ptr stored = x && x.constant() ? compact_form(*x.constant()) : nullptr;
+      if (stored == nullptr || stored->type().dtype() != DType::kF16) continue;
+      const Graph::Scope scope(graph, node);
+      graph.replace(x, graph.add_constant(x.constant()->load()));
+      found = true;
+    }
+  }
+  return found;
+}
+
 void optimize_portably(Graph& graph, const ConvertOptions& options) {
   OptimizeOptions portable{.disabled = options.disabled_rules};
   portable.disabled.insert(portable.disabled.end(), std::begin(kOwnRewrites),
@@ -70,8 +85,14 @@ Model convert_model(const Model& model, const ConvertOptions& options) {
   note_omissions(model, result, options);
   try {
     if (options.channels_last) conversion::move_channels_last(result, options);
-    result.graph = with_static_control(*result.graph,
-                                       [&](Graph& graph) { optimize_portably(graph, options); });
+    const bool for_onert =
+        options.format == FileFormat::kCircle || options.format == FileFormat::kNnpackage;
+    bool has_widened = false;
+    result.graph = with_static_control(*result.graph, [&](Graph& graph) {
+      has_widened |= for_onert && widen_f16_weights(graph);
+      optimize_portably(graph, options);
+    });
+    if (has_widened) conversion::note(options, "f16 weights become f32, which onert needs");
   } catch (const Error&) {
     rethrow_within(model.name);
   }

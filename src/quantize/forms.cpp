@@ -84,7 +84,7 @@ Element element_for(DType dtype, Range range) {
 
 Target::Target(const QuantizeOptions& options)
     : scheme(options.scheme),
-      tflite(options.format != FileFormat::kOnnx),
+      tflite(options.convert.format != FileFormat::kOnnx),
       activations(scheme == Scheme::kInt16x8 ? DType::kI16
                   : scheme == Scheme::kUint8 ? DType::kU8
                                              : DType::kI8),

@@ -109,6 +109,10 @@ Recipe best_recipe(const Model& floats, const Samples& fit, const QuantizeOption
   return best;
 }
 
+std::vector<Layer> layers_of(const Node& node) {
+  return node.origin() ? node.origin()->layers : std::vector<Layer>();
+}
+
 // Ranks the layers, and keeps as many of them in float as the budget needs.
 void choose_layers(Recipe& recipe, const QuantizeOptions& options, Judge& judge,
                    QuantizeReport& report) {
@@ -131,8 +135,8 @@ void choose_layers(Recipe& recipe, const QuantizeOptions& options, Judge& judge,
     }
   }
   for (size_t i = 0; const Node* node : recipe.rewriter->layers()) {
-    report.layers.push_back({node->origin() ? node->origin()->layers : std::vector<Layer>(),
-                             harms[i++], recipe.choices.kept_float.contains(node)});
+    report.layers.push_back(
+        {layers_of(*node), harms[i++], recipe.choices.kept_float.contains(node)});
   }
   std::stable_sort(report.layers.begin(), report.layers.end(),
                    [](const LayerError& a, const LayerError& b) { return a.harm > b.harm; });
@@ -177,6 +181,9 @@ Quantized quantize_model(const Model& model, const Samples& calibration,
   } else {
     recipe = calibrated(floats, calibration, options);
   }
+  for (const Node* node : recipe.rewriter->kept_on_request()) {
+    report.layers.push_back({.layers = layers_of(*node), .kept_float = true});
+  }
   Rewritten result = recipe.rewriter->rewrite(recipe.choices);
   report.notes.insert(report.notes.begin(), result.notes.begin(), result.notes.end());
 
@@ -192,7 +199,7 @@ Quantized quantize_model(const Model& model, const Samples& calibration,
   }
   measure_speeds(floats, result.model, tests, options.threads, report);
   if (options.integer_io) result.model = with_integer_io(result.model, report.notes);
-  measure_sizes(floats, result.model, options.format, report);
+  measure_sizes(floats, result.model, options.convert.format, report);
   return {std::move(result.model), std::move(report)};
 }
 

@@ -213,7 +213,23 @@ class Builder {
     return {};
   }
 
+  // TFLite's own takes only bytes.
+  Value prelu_of_shorts(Value x, Value slopes, const Element& output) {
+    using enum Binary::Function;
+    const Value zero = graph_->add_constant(Tensor::zeros({x.element(), {}}));
+    const auto half = [&](Binary::Function side) {
+      return emit(Binary{side, {}, x.element()}, {x, zero});
+    };
+    const Value negative = emit(Binary{kMul, {}, output}, {half(kMin), slopes});
+    return emit(Binary{kAdd, {}, output}, {half(kMax), negative});
+  }
+
   Value add_integer(const Node& node, const Element& output) {
+    if (const auto* op = node.as<Binary>(); op && op->function == Binary::Function::kPrelu &&
+                                            op->clamp == Clamp() && target_.tflite &&
+                                            target_.scheme == Scheme::kInt16x8) {
+      return prelu_of_shorts(integer(node.operand(0)), integer(node.operand(1)), output);
+    }
     if (const auto* op = node.as<Unary>()) {
       if (op->function == Unary::Function::kClamp &&
           unless_implied({op->alpha, op->beta}, output) == Clamp()) {

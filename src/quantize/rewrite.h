@@ -43,6 +43,7 @@ class Rewriter {
   // The nodes that are quantized unless they are kept, in order. Those that only move data are
   // not among them: they follow their neighbours.
   const std::vector<const Node*>& layers() const { return selection_.layers(); }
+  const std::vector<const Node*>& kept_on_request() const { return selection_.kept_on_request(); }
 
   Rewritten rewrite(const Choices& choices = {}) const;
 

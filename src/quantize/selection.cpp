@@ -77,7 +77,9 @@ void Selection::keep_requested(const std::vector<std::string>& patterns) {
     for (const Node& node : graph_->nodes()) {
       if (!find_pin({&pin, 1}, *node.origin(), node.op())) continue;
       found = true;
-      if (role(node) != Role::kFloat) keep(node, "that was asked for");
+      if (role(node) == Role::kFloat) continue;
+      if (role(node) != Role::kMover) kept_on_request_.push_back(&node);
+      roles_[&node] = Role::kFloat;
     }
     require(found, "{} cannot be kept in float: it matches no layer and no operator",
             in_quotes(pattern));

@@ -18,6 +18,7 @@ class Selection {
 
   Role role(const Node& node) const { return roles_.at(&node); }
   const std::vector<const Node*>& layers() const { return layers_; }
+  const std::vector<const Node*>& kept_on_request() const { return kept_on_request_; }
   const std::vector<std::string>& notes() const { return notes_; }
 
   // The products and light layers that are not kept, and the movers between and beside them.
@@ -40,6 +41,7 @@ class Selection {
   std::map<const Node*, Role> roles_;
   std::map<std::string, std::vector<const Node*>> kept_by_reason_;
   std::vector<const Node*> layers_;
+  std::vector<const Node*> kept_on_request_;
   std::vector<std::string> notes_;
 };
 

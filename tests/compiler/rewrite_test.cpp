@@ -173,7 +173,8 @@ TEST_F(Rewriting, LayersCanBeKeptFloat) {
 TEST_F(Rewriting, ProbesCarryState) {
   const Value state = graph->add_input(x.type()), next = state + x, watched = next * 2;
   graph->add_output(next);
-  Model model{.inputs = {{.type = x.type()}}, .initial_state = {Tensor::zeros(x.type())}};
+  Model model{.inputs = {{.type = x.type(), .default_shape = x.shape()}},
+              .initial_state = {Tensor::zeros(x.type())}};
   model.graph = graph;
   Probe probe(model, {&watched, 1}, 1);
   for (const float want : {2.0F, 4.0F, 6.0F}) {

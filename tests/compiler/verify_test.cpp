@@ -3,6 +3,7 @@
 
 #include "explain/checks.h"
 #include "support/random_graph.h"
+#include "twite/algebra.h"
 
 namespace twite::testing {
 namespace {
@@ -79,7 +80,12 @@ class Verifying : public ::testing::Test, public RandomGraph {
     Planner planner(model, options.session);
     auto& first = const_cast<std::unique_ptr<Backend>&>(planner.backends().host[0]);
     first = std::make_unique<FaultyBackend>(std::move(first), layer);
-    return explain::verify_with(planner, model, given, options);
+    std::vector<Tensor> seeded;
+    for (const TensorInfo& input : model.inputs) {
+      seeded.push_back(seeded_tensor(input.type, seeded.size()));
+    }
+    const std::vector<ConstView> views = explain::views_of(seeded);
+    return explain::verify_with(planner, model, given.empty() ? views : given, options);
   }
 };
 
@@ -131,8 +137,8 @@ TEST_F(Verifying, AllowsIntegersNotOneStep) {
 
 TEST_F(Verifying, NamesAWrongPass) {
   const Pattern x;
-  const Rule wrong = rule("tanh-to-sigmoid", unary(Unary::Function::kTanh, x),
-                          [=](Match& match) { return sigmoid(match[x]); });
+  const Rule wrong =
+      rule("tanh-to-sigmoid", tanh(x), [=](Match& match) { return sigmoid(match[x]); });
   register_pass("planted", [=](Graph& edited) { apply_rules(edited, {&wrong, 1}); });
   const Model model = network();
 

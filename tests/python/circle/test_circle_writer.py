@@ -19,8 +19,19 @@ SHAPES = {
     "ppocr_v3_det_f32.onnx": {"x": (1, 3, 96, 96)},
 }
 
-# What stops onert 0.1, by the words of its error.
-REFUSED = {}
+# What stops onert 0.1, by the words of its error. It runs none of these sources either.
+REFUSED = {
+    "arm_ds_cnn_s_int16x8.tflite": "OperationValidator",
+    "deeplabv3_mnv2_dm05_uint8.tflite": "Quantize: Unsupported",
+    "lstm_mnist_f32.tflite": "status -11",
+    "lstm_mnist_int8.tflite": "RESOURCE",
+    "microwakeword_okay_nabu_v2_int8.tflite": "RESOURCE",
+    "movenet_lightning_int8.tflite": "Logistic",
+    "ssd_mobilenet_v1_uint8.tflite": "TOPK_V2",
+    "ssd_mobilenet_v3_int8.tflite": "HARD_SWISH",
+    "while_loop.circle": "status -11",
+    "yamnet.tflite": "COMPLEX64",
+}
 
 X = random(1, 2, 3, 8)
 NORM = Model().add("RMS_NORM", [X, const(random(8))], X, "RmsNorm", epsilon=0.25)

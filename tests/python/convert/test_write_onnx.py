@@ -9,6 +9,7 @@ import onnxruntime
 import pytest
 from onnx import helper, parser
 from onnx_models import assert_same, floats, ints, model_of, onnx_runtime, session_of
+from PIL import Image
 
 import twite
 
@@ -49,6 +50,7 @@ def fused(tmp_path):
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         options.optimized_model_filepath = str(tmp_path / "fused.onnx")
         options.add_session_config_entry("session.x64quantprecision", "1")
+        options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
         options.intra_op_num_threads = 1
         results = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
         return results, operators(onnx.load(tmp_path / "fused.onnx"))
@@ -242,7 +244,8 @@ def test_quantized_layer(convert, fused, float_steps, text, dtype):
     (expected,) = session_of(source).run([x])
     model = convert(source)
     assert model.opset_import[0].version == (21 if dtype == np.int16 else 13 + ("Hard" in text))
-    assert float_steps() == 0
+    multiplies_shorts = dtype == np.int16 and "MatMul(r, t)" in text  # No integer kernel does.
+    assert float_steps() == 0 or multiplies_shorts
     assert_same(session_of(model).run([x]), [expected])
 
     (result,), kernels = fused(model, {"x": x})
@@ -323,6 +326,9 @@ def test_float_model(convert, corpus, name):
     path = corpus / "models" / name
     source = twite.Session(path, threads=1)
     inputs = inputs_of(source)
+    if name.startswith("selfie"):  # On noise its mask is all but zero.
+        photo = Image.open(corpus / "photos/face.jpg").resize((256, 256))
+        inputs = {source.inputs[0].name: np.float32(photo)[None] / 255}
     model = convert(path)
     assert model.ByteSize() < 1.1 * path.stat().st_size + 20_000
     for results in onnx_runtime(model, inputs), session_of(model).run(inputs):

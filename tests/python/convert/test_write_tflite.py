@@ -65,7 +65,8 @@ POOL = {"kernel_shape": [3, 3], "strides": [2, 2]}
 TWICE = (None, np.float32([1, 1, 2, 2]))
 MAPPINGS = ["half_pixel", "asymmetric", "align_corners"]
 FUNCTIONS = """Abs Acos Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid
-    HardSwish LeakyRelu Mish Neg Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Tan Tanh"""
+    HardSwish LeakyRelu Mish Neg Reciprocal Relu Round Selu Sigmoid Sign Sin Sinh Softplus Tan
+    Tanh"""
 
 NODES = [
     case("CONV_2D", "Conv", PICTURE, W, floats(6), pads=[1, 1, 1, 1]),
@@ -123,6 +124,7 @@ NODES = [
         case(None, name, whole(t, 3, 4), np.array([3, -7, 5, 2]).astype(t))
         for name in ["Add", "Mul", "Div", "Mod", "Max", "BitwiseAnd", "BitwiseOr", "BitwiseXor"]
         for t in ["i4", "i8"]
+        if t == "i4" or not name.startswith("Bitwise")
     ],
     case(None, "BitwiseAnd", whole("u1", 3, 4), whole("u1", 4)),
     case(None, "Mod", (3, 4), floats(4), fmod=1),
@@ -161,7 +163,7 @@ NODES = [
         for t in ["f4", "i8", "u1"]
         for to in [TensorProto.BOOL, TensorProto.INT8, TensorProto.UINT32, TensorProto.FLOAT16]
     ],
-    case("QUANTIZE", "QuantizeLinear", (3, 4), np.float32(0.02), np.uint8(100)),
+    case("QUANTIZE BITCAST", "QuantizeLinear", (3, 4), np.float32(0.02), np.uint8(100)),
     case(None, "QuantizeLinear", (3, 4), np.float32([0.01, 0.02, 0.3]), np.int8([1, 2, 3]), axis=0),
     case(None, "DequantizeLinear", whole("i1", 2, 3), floats(3) ** 2, np.int8([1, 2, 3])),
     case(None, "DynamicQuantizeLinear", (3, 4), outputs=3),
@@ -189,7 +191,7 @@ def test_network_keeps_its_names_and_fuses_its_activations(from_onnx):
     inputs = {"x": floats(*PICTURE)}
     nodes = [
         node("Conv", ["x", "w"], ["a"], "stem", pads=[1, 1, 1, 1]),
-        node("Relu", ["a"], ["b"], "stem"),
+        node("Relu", ["a"], ["b"], "rectify"),
         node("MaxPool", ["b"], ["c"], "pool", **POOL, pads=[1, 1, 1, 1]),
         node("Conv", ["c", "v"], ["y"], "head"),
     ]
@@ -247,6 +249,8 @@ def test_compact_weights_stay_compact(from_onnx, kind, op, x, shape, axis, attri
     sizes = {t.type: 0 for t in root.subgraphs[0].tensors}
     for t in (t for t in root.subgraphs[0].tensors if t.buffer):
         sizes[t.type] = max(sizes[t.type], len(root.buffers[t.buffer].data))
+    if (op, kind) == ("Gather", "INT4"):  # Rows are gathered before they are widened.
+        kind = "INT8"
     bits = {"FLOAT16": 16, "INT8": 8, "INT4": 4}[kind]
     assert max(sizes, key=sizes.get) == getattr(schema.TensorType, kind)
     assert max(sizes.values()) == (np.prod(shape) * bits + 7) // 8
@@ -277,7 +281,8 @@ def test_qdq_uint8_values_with_symmetric_weights_run_as_int8(from_onnx, weights)
         ]
     inputs = {"x": floats(*PICTURE)}
     written = from_onnx(model_of(nodes, inputs, constants), inputs, atol=0.05)
-    assert operators(written) == "QUANTIZE CONV_2D ADD MAX_POOL_2D CONV_2D DEQUANTIZE"
+    # The second step changes the sign, after the input's transpose.
+    assert operators(written) == "QUANTIZE QUANTIZE CONV_2D ADD MAX_POOL_2D CONV_2D DEQUANTIZE"
 
 
 def quantized_layers(form):
@@ -335,7 +340,9 @@ def test_quantized_layer_comes_back(convert, name, operands, result, options):
     assert_same(*runs)
     assert_same(*(tfl.run_litert(file, source.feeds) for file in (written, source)))
     (fast,) = tfl.run_litert(written, source.feeds, "AUTO")
-    np.testing.assert_allclose(fast.astype(int), runs[1][0], atol=2 if fast.itemsize == 1 else 64)
+    # LiteRT's bilinear weights have 10 bits.
+    steps = 2 if fast.itemsize == 1 else 512 if name == "RESIZE_BILINEAR" else 64
+    np.testing.assert_allclose(fast.astype(int), runs[1][0], atol=steps)
 
 
 @pytest.mark.parametrize("form", tfl.QUANTIZED)

@@ -73,7 +73,8 @@ def test_a_name_is_data_and_nothing_is_fetched(page):
 
 def test_a_browser_draws_a_name_as_text(page):
     document = drawn(page)
-    assert SCRIPT in document.texts("td", "div", "span")
+    assert SCRIPT in [fields.get("title") for _, fields, _ in document.elements]
+    assert any(text.endswith(SCRIPT[-30:]) for text in document.texts("div"))
     assert "first" in document.texts("text", "tspan")
     assert len(document.texts("script")) == 2
     assert not document.texts("img")
@@ -101,7 +102,8 @@ def test_blockers_are_marked(cli, save, tmp_path):
 
 
 def test_a_name_that_is_not_utf8_leaves_the_page_valid():
-    assert rows_of(twite.to_html(with_hostile_name())) is not None
+    data = json.loads(Document(twite.to_html(with_hostile_name())).texts("script")[0])
+    assert '[2J"' in data["boxes"][0]["name"]
 
 
 def test_graphviz_draws_a_name_as_text(cli, save):

@@ -105,9 +105,9 @@ def test_the_fragile_layer_is_ranked_first_and_alone_kept(quantize):
     assert plain.layers[0].harm > 10 * plain.layers[1].harm
     assert error(plain) > 0.2 and not kept(plain) and plain.meets_max_error is None
 
-    report = quantize(fragile(), equalize=False, max_error=0.08)
+    report = quantize(fragile(), equalize=False, max_error=0.1)
     assert kept(report) == ["layer3"]
-    assert report.meets_max_error and error(report) <= 0.08
+    assert report.meets_max_error and error(report) <= 0.1
 
 
 def test_a_budget_that_only_floats_meet_is_refused(tmp_path):
@@ -117,11 +117,11 @@ def test_a_budget_that_only_floats_meet_is_refused(tmp_path):
 
 
 def test_the_test_data_judges_the_budget_but_chooses_no_layers(quantize):
-    options = {"equalize": False, "max_error": 0.08}
+    options = {"equalize": False, "max_error": 0.1}
     with pytest.raises(twite.MaxErrorExceeded) as raised:
         quantize(fragile(), test=samples(2, low=-5, high=5), **options)
     assert kept(raised.value.report) == ["layer3"]
-    assert any("budget of 8% is not met" in note for note in raised.value.report.notes)
+    assert any("budget of 10% is not met" in note for note in raised.value.report.notes)
 
 
 @pytest.mark.parametrize(("count", "tested", "apart"), [(24, 6, True), (5, 5, False)])

@@ -97,7 +97,7 @@ def test_the_text_and_the_json_report_the_same(quantize, stacked, out):
         ("--ranges min-max", {"ranges": "min-max"}),
         ("--percentile 90", {"ranges": "percentile", "percentile": 90}),
         ("--no-bias-correction", {"correct_biases": False}),
-        ("--max-error 1.75%", {"max_error": 0.0175}),
+        ("--max-error 1.4%", {"max_error": 0.014}),
         ("--integer-io --channels-last", {"integer_io": True, "channels_last": True}),
         ("--format circle", {"format": "circle"}),
         ("--output hidden", {"outputs": "hidden"}),

@@ -31,6 +31,7 @@ class File {
 
   Name constant(const Constant::Ptr& constant);
   Name constant(Tensor tensor) { return constant(Constant::of(std::move(tensor))); }
+  Name unshared_constant(Tensor tensor) { return add({.data = Constant::of(std::move(tensor))}); }
   Name four_bit_constant(const Constant::Ptr& int8);
   Name scalar(DType dtype, double number);
   Name integers(std::span<const int64_t> values);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/compact.h"
 #include "formats/decompose.h"
 #include "ops/quantized.h"
 
@@ -20,23 +21,6 @@ Element between_layers(const Element& element) {
 
 Constant::Ptr derived(const Op& op, const Constant::Ptr& operand) {
   return Constant::derive(op, {operand}, op.infer({&operand->type(), 1}))[0];
-}
-
-// The quantized or f16 numbers that a constant was widened from, moved as it has been since.
-Constant::Ptr compact_form(const Constant& constant) {
-  const Constant::Derivation* step = constant.derivation();
-  if (step == nullptr || step->operands.size() != 1) return nullptr;
-  const Constant::Ptr& operand = step->operands[0];
-  if (step->op.as<ops::Dequantize>() ||
-      (step->op.as<ops::Cast>() && operand->type().element == kF16)) {
-    return operand;
-  }
-  const Constant::Ptr compact = step->op.traits().moves_data ? compact_form(*operand) : nullptr;
-  try {
-    return compact ? derived(step->op, compact) : nullptr;
-  } catch (const Unsupported&) {  // The move breaks up the quantized axis.
-    return nullptr;
-  }
 }
 
 bool is_symmetric(const Element& element) {
@@ -97,9 +81,12 @@ Value Writer::written(Value x) {
   return same ? same : x;
 }
 
+// With "x64quantprecision", ONNX Runtime refuses a file whose int8 weights share zero points.
 Name Writer::zero_points(const Element& element) {
   const Quantization* q = element.quantization();
-  return q ? constant(parameters(element.dtype(), q->zero_points)) : Name();
+  if (q == nullptr) return {};
+  const Tensor points = parameters(element.dtype(), q->zero_points);
+  return element.dtype() == kI8 ? unshared_constant(points) : constant(points);
 }
 
 Name Writer::convert(std::string_view type, Name x, const Element& element) {
@@ -126,7 +113,7 @@ Name Writer::dequantized(const Constant::Ptr& data, bool may_pack) {
 }
 
 Name Writer::stored_constant(const Constant::Ptr& data) {
-  const Constant::Ptr compact = data->type().dtype() == kF32 ? compact_form(*data) : nullptr;
+  const Constant::Ptr compact = compact_form(*data);
   if (!compact) return constant(data);
   return compact->type().dtype() == kF16 ? cast(constant(compact), kF32)
                                          : dequantized(compact, true);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/compact.h"
+#include "formats/tflite/write/form.h"
 
 namespace twite::tflite::writer {
 namespace {
@@ -16,6 +17,31 @@ bool fits_four_bits(const Constant& stored) {
   const std::span<int8_t> numbers = data.as<int8_t>();
   return std::all_of(zero_points.begin(), zero_points.end(), fits) &&
          std::all_of(numbers.begin(), numbers.end(), fits);
+}
+
+Value dequantized(Subgraph& subgraph, const Constant::Ptr& stored) {
+  const Value numbers = add_compact(subgraph, stored);
+  const int version = subgraph.note(numbers).type      ? 6
+                      : numbers.element().per_axis()   ? 5
+                      : numbers.dtype() == DType::kF16 ? 3
+                                                       : 1;
+  const Builtin op{Code::DEQUANTIZE, {numbers.type().with_element(DType::kF32)}, {}, version};
+  return add_builtin(subgraph.graph(), op, {numbers})[0];
+}
+
+// onert would dequantize every channel by the first one's scale, with no error.
+Value rescaled(Subgraph& subgraph, const Constant::Ptr& stored) {
+  const Element& element = stored->type().element;
+  const Quantization& q = *element.quantization();
+  const Type plain = stored->type().with_element({element.dtype(), 1, 0});
+  Value x = dequantized(subgraph,
+                        Constant::derive(ops::Bitcast{plain.element}, {stored}, {&plain, 1})[0]);
+  if (q.zero_points != std::vector<int32_t>(q.scales.size())) {
+    x = builtin(Code::SUB, {x, along_axis(x, element, q.zero_points)}, x.type(),
+                options(schema::CreateSubOptions, Activation::NONE, false));
+  }
+  return builtin(Code::MUL, {x, along_axis(x, element, q.scales)}, x.type(),
+                 options(schema::CreateMulOptions, Activation::NONE));
 }
 
 }  // namespace
@@ -42,13 +68,8 @@ void keep_constants_compact(Subgraph& subgraph) {
       auto origin = std::make_shared<Origin>(*node.origin());
       for (Layer& layer : origin->layers) layer.name += "/weights";
       const Graph::Scope scope(graph, std::move(origin), &node);
-      const Value numbers = add_compact(subgraph, stored);
-      const int version = subgraph.note(numbers).type      ? 6
-                          : numbers.element().per_axis()   ? 5
-                          : numbers.dtype() == DType::kF16 ? 3
-                                                           : 1;
-      graph.replace(operand, add_builtin(graph, {Code::DEQUANTIZE, {operand.type()}, {}, version},
-                                         {numbers})[0]);
+      const bool is_rescaled = subgraph.program().is_circle() && stored->type().element.per_axis();
+      graph.replace(operand, (is_rescaled ? rescaled : dequantized)(subgraph, stored));
     }
   }
 }

@@ -35,6 +35,16 @@ bool spans(const Element& element, float low, float high);
 // uint8 for int8 and the reverse, with zero points that keep the real values.
 Element twin(const Element& element);
 
+// The scales or zero points of `element`, as f32 that broadcast against a value of `rank` axes.
+template <class T>
+Value along_axis(Value beside, const Element& element, const std::vector<T>& numbers) {
+  const Shape ones = Shape::filled(beside.rank(), 1);
+  const Shape shape =
+      element.per_axis() ? ones.with(element.quantization()->axis, std::ssize(numbers)) : Shape();
+  return beside.graph().add_constant(Tensor::from_reals(
+      {DType::kF32, shape}, std::vector<double>(numbers.begin(), numbers.end())));
+}
+
 // A node that is being written.
 struct Step {
   Subgraph& subgraph;

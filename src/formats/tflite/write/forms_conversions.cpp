@@ -4,16 +4,6 @@
 namespace twite::tflite::writer {
 namespace {
 
-// The scales or zero points of `element`, as f32 that broadcast against a value of `rank` axes.
-template <class T>
-Value along_axis(Value beside, const Element& element, const std::vector<T>& numbers) {
-  const Shape ones = Shape::filled(beside.rank(), 1);
-  const Shape shape =
-      element.per_axis() ? ones.with(element.quantization()->axis, std::ssize(numbers)) : Shape();
-  return beside.graph().add_constant(Tensor::from_reals(
-      {DType::kF32, shape}, std::vector<double>(numbers.begin(), numbers.end())));
-}
-
 // Between int8 and uint8, with the same real values.
 bool only_changes_sign(const Element& from, const Element& to) {
   return is_among(from, kQBytes) && twin(from) == to;
@@ -50,8 +40,18 @@ Value quantize_to(const ops::Quantize& op, const Step& in) {
       return quantize(earlier, op.output);
     }
   }
+  for (const Use& use : in[0].uses()) {  // An earlier layer may have needed the same.
+    if (!use.user || use.user->results().empty()) continue;
+    const Value other = use.user->result();
+    if (before_quantize(other) && other.element() == op.output) return other;
+  }
   if (!is_among(from, kFloat | kQuantized)) {
     return quantize(convert(in[0], DType::kF32), op.output);
+  }
+  if (in.is_circle() && from == DType::kF32 && is_among(op.output, kQInt8)) {
+    // From floats, onert gives uint8 whatever the type of the result.
+    const Type bytes = in.type().with_element(twin(op.output));
+    return in.as(Code::QUANTIZE, {builtin(Code::QUANTIZE, {in[0]}, bytes)});
   }
   if (is_among(op.output, kQuantized)) {
     const bool has_kernel = from.dtype() == DType::kF32 || from.dtype() == DType::kI8 ||

@@ -13,6 +13,9 @@ using Mode = ops::Pad::Mode;
 constexpr unsigned kNumbers = kFloat | kInts | kBytes | kShorts | kQuantized;
 constexpr int kMaxAxes = 5;  // Of the kernels that slice, pad and transpose.
 
+// On five axes, onert joins nothing, and slices wrongly with no error.
+int max_axes(const Step& in) { return in.is_circle() ? kMaxAxes - 1 : kMaxAxes; }
+
 // Moves elements that a kernel lacks as others: as integers of their size, or bools as int32.
 Value disguised(const Step& in, size_t count) {
   const size_t size = size_of(in[0].dtype());
@@ -42,7 +45,14 @@ Value transpose_axes(const ops::Transpose& op, const Step& in) {
   const int rank = shape.size();
   if (rank == 0) return in[0];
   if (rank <= kMaxAxes) {
-    return in.as(Code::TRANSPOSE, {in[0], int32s(in[0], op.order)}, {}, rank > 4 ? 4 : 1);
+    const Value order = int32s(in[0], op.order);
+    if (!in.is_circle() || !in.takes(kQInt8)) {
+      return in.as(Code::TRANSPOSE, {in[0], order}, {}, rank > 4 ? 4 : 1);
+    }
+    const Element bytes = twin(in.output());  // onert transposes no int8.
+    const Value x = quantize(in[0], bytes);
+    return quantize(builtin(Code::TRANSPOSE, {x, order}, in.type().with_element(bytes)),
+                    in.output());
   }
   // An axis of size 1, or one that stays behind its neighbour, need not be counted.
   for (int i = 0; i < rank; ++i) {
@@ -66,8 +76,9 @@ Value slice_axes(const ops::Slice& op, const Step& in) {
   if (!in.takes(kNumbers | kBools)) return disguised(in, 1);
   Value x = in[0];
   if (x.rank() == 0) return x;
-  if (x.rank() > kMaxAxes) {
+  if (x.rank() > max_axes(in)) {
     for (int axis = 0; axis < op.sizes.size(); ++axis) {
+      if (op.sizes[axis] == x.dim(axis) && op.steps[axis] == 1) continue;
       const Value lines = reshape(x, around(x.shape(), axis));
       x = reshape(slice(lines, 1, op.starts[axis], op.sizes[axis], op.steps[axis]),
                   x.shape().with(axis, op.sizes[axis]));
@@ -111,6 +122,10 @@ Value concatenation(const ops::Concat& op, const Step& in) {
   if (!in.takes(kNumbers | kBools)) return disguised(in, parts.size());
   std::erase_if(parts, [](Value part) { return part.type().elements() == 0; });
   if (parts.size() == 1) return parts[0];
+  if (in.is_circle() && parts[0].rank() > max_axes(in)) {
+    for (Value& part : parts) part = reshape(part, around(part.shape(), op.axis));
+    return reshape(concat(parts, 1), in.type().shape);
+  }
   return in.as(Code::CONCATENATION, parts,
                options(schema::CreateConcatenationOptions, op.axis, Activation::NONE));
 }
@@ -139,12 +154,12 @@ Value pad_axes(const ops::Pad& op, const Step& in) {
     mirrors &= std::max(op.before[axis], op.after[axis]) < x.dim(axis);
   }
   const Value table = int32s(x, margins, {x.rank(), 2});
-  if (mirrors && x.rank() <= kMaxAxes) {
+  if (mirrors && x.rank() <= max_axes(in)) {
     using enum schema::MirrorPadMode;
     const auto mode = op.mode == Mode::kReflect ? REFLECT : SYMMETRIC;
     return in.as(Code::MIRROR_PAD, {x, table}, options(schema::CreateMirrorPadOptions, mode));
   }
-  if (op.mode == Mode::kConstant && x.rank() <= kMaxAxes) {
+  if (op.mode == Mode::kConstant && x.rank() <= max_axes(in)) {
     const int version = x.rank() > 4 ? 4 : 1;
     if (!in[1] || (in[1].constant() && known_real(in[1]) == 0)) {
       return in.as(Code::PAD, {x, table}, {}, version);
@@ -166,7 +181,7 @@ Value pad_axes(const ops::Pad& op, const Step& in) {
 Value from_the_start(Value indices, int64_t size) {
   if (!is_among(indices.element(), kInts)) indices = cast(indices, DType::kI64);
   const Value wraps = compare(ops::Compare::Relation::kLess, indices, scalar_like(indices, 0));
-  return select(wraps, indices + static_cast<double>(size), indices);
+  return indices + cast(wraps, indices.dtype()) * static_cast<double>(size);
 }
 
 // Dequantizes only the rows that are read. Null unless the table suits that.

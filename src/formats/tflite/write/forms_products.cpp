@@ -104,21 +104,23 @@ Value bias_of(const Step& in) {
 
 int narrow(int64_t number) { return static_cast<int>(number); }  // Windows are below 2^30.
 
+Value group_by_group(const ops::Conv& op, const Step& in) {
+  ops::Conv single = op;
+  single.groups = 1;
+  std::vector<Value> parts;
+  for (int64_t group = 0; group < op.groups; ++group) {
+    const auto share = [&](Value x, int axis) {
+      const int64_t size = x ? x.dim(axis) / op.groups : 0;
+      return x ? slice(x, axis, group * size, size) : x;
+    };
+    parts.push_back(emit(single, {share(in[0], -1), share(in[1], 0), share(in[2], 0)}));
+  }
+  return concat(parts, -1);
+}
+
 Value conv_3d(const ops::Conv& op, const Step& in, const Geometry& g) {
   if (in[0].dtype() != DType::kF32) return in_float(in);
-  if (op.groups > 1) {
-    ops::Conv single = op;
-    single.groups = 1;
-    std::vector<Value> parts;
-    for (int64_t group = 0; group < op.groups; ++group) {
-      const auto share = [&](Value x, int axis) {
-        const int64_t size = x ? x.dim(axis) / op.groups : 0;
-        return x ? slice(x, axis, group * size, size) : x;
-      };
-      parts.push_back(emit(single, {share(in[0], -1), share(in[1], 0), share(in[2], 0)}));
-    }
-    return concat(parts, -1);
-  }
+  if (op.groups > 1) return group_by_group(op, in);
   const Windowed x = windowed(in[0], g);
   const WindowAxis &d = g.depth(), &h = g.height(), &w = g.width();
   return in.activated(Code::CONV_3D, {x.input, move_axis(in[1], 0, -1), bias_of(in)}, op.clamp,
@@ -140,6 +142,8 @@ Value conv(const ops::Conv& op, const Step& in) {
   const Geometry g = op.geometry(in[0].shape(), in[1].shape());
   if (g.rank == 1) return lifted(op, in, g);
   if (g.rank == 3) return conv_3d(op, in, g);
+  // onert ignores groups, with no error.
+  if (op.groups > 1 && in[1].dim(-1) > 1 && in.is_circle()) return group_by_group(op, in);
   if (const Value y = in_kernel_types(in)) return y;
   const Windowed x = windowed(in[0], g);
   const int stride_w = narrow(g.width().stride), stride_h = narrow(g.height().stride);
@@ -180,7 +184,9 @@ Value untransposed(const ops::TransposedConv& op, const Step& in, const Geometry
 
 Value transposed_conv(const ops::TransposedConv& op, const Step& in) {
   Geometry g = op.geometry(in[0].shape(), in[1].shape());
-  if (g.rank == 3 || op.groups > 1 || g.height().dilation > 1 || g.width().dilation > 1) {
+  const bool has_kernel = !in.is_circle();  // onert has none for CPUs.
+  if (!has_kernel || g.rank == 3 || op.groups > 1 || g.height().dilation > 1 ||
+      g.width().dilation > 1) {
     return untransposed(op, in, g);
   }
   if (g.rank == 1) {
@@ -232,6 +238,9 @@ Value integer_sums(const ops::MatMul& op, const Step& in) {
 Value fully_connected(const ops::MatMul& op, const Step& in) {
   if (const Value y = in_kernel_types(in)) return y;
   const bool keeps_axes = in[0].rank() != 2;
+  if (keeps_axes && in.is_circle()) {  // onert flattens the result, whatever the options say.
+    return reshape(in.again({reshape(in[0], {-1, in[0].dim(-1)}), in[1], in[2]}), in.type().shape);
+  }
   const auto make = [&](Activation activation) {
     return options(schema::CreateFullyConnectedOptions, activation, {}, keeps_axes, false,
                    kUsualBias, {});

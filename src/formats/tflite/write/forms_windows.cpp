@@ -166,6 +166,7 @@ Value resize_builtin(const Resize& op, const Step& in) {
   const Shape &from = in[0].shape(), &to = in.type().shape;
   const int first = op.axes.front().axis, last = op.axes.back().axis;
   if (last - first > 1 || !in.takes(kFloat | kQuantized)) return {};
+  if (in.is_circle() && op.mode == Resize::Mode::kNearest) return {};  // onert has no kernel.
   const auto as_picture = [&](const Shape& shape) {
     return Shape{shape.slice(0, first).product(), shape[first], last > first ? shape[last] : 1,
                  shape.slice(last + 1).product()};

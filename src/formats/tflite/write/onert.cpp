@@ -51,6 +51,22 @@ Value form(const ops::MatMul& op, const Node& node) {
   return reshape(y, node.result().shape());
 }
 
+// It has no minimum, and no int8 mean. A depthwise convolution has the same sums.
+Value form(const ops::Reduce& op, const Node& node) {
+  using enum ops::Reduce::Function;
+  const Value x = node.operand(0);
+  if (op.function == kMin && x.dtype() == DType::kF32) return -reduce(kMax, -x, op.axes);
+  const Element& output = node.result().element();
+  if (op.function != kMean || x.rank() != 4 || op.axes != Dims{1, 2} ||
+      !is_among(x.element(), kQBytes) || !is_among(output, kQBytes)) {
+    return {};
+  }
+  const double one = 1;
+  const Element share(DType::kI8, 1 / static_cast<float>(x.dim(1) * x.dim(2)), 0);
+  const Tensor ones = Tensor::from_reals({share, {x.dim(3), x.dim(1), x.dim(2), 1}}, {&one, 1});
+  return emit(ops::Conv{.groups = x.dim(3), .output = output}, {x, x.graph().add_constant(ones)});
+}
+
 Value form(const ops::Pad& op, const Node& node) {
   using enum ops::Pad::Mode;
   if (op.mode != kReflect && op.mode != kSymmetric) return {};
@@ -81,7 +97,8 @@ Value first_form(const Node& node) {
 
 Value onert_form(const Node& node) {
   if (!node.is_static()) return {};
-  return first_form<ops::Binary, ops::MatMul, ops::Normalize, ops::Pad, ops::Unary>(node);
+  return first_form<ops::Binary, ops::MatMul, ops::Normalize, ops::Pad, ops::Reduce, ops::Unary>(
+      node);
 }
 
 }  // namespace twite::tflite::writer
