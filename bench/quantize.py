@@ -99,7 +99,9 @@ def compare(name: str, args: argparse.Namespace, corpus: Path) -> None:
             if not path.exists():
                 python = args.ai_edge_python if suffix == ".tflite" else sys.executable
                 script = Path(__file__).with_name("quantize_peers.py")
-                subprocess.run([python, script, peer, floats, path, data], stdout=2, check=True)
+                if subprocess.run([python, script, peer, floats, path, data], stdout=2).returncode:
+                    print(f"| {name} | {suffix} | {peer} | failed | | |")
+                    continue
             print_row([name, suffix, peer], path, test, expected)
 
         for budget in args.max_error or [None]:

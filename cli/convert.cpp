@@ -1,8 +1,6 @@
 // twite convert
 #include "convert.h"
 
-#include <filesystem>
-
 #include "commands.h"
 #include "load.h"
 #include "terminal.h"
@@ -37,9 +35,6 @@ FileFormat output_format(const Options& options) {
 }
 
 Model load_source(const Options& options, ConvertOptions& convert) {
-  std::error_code absent;
-  require(!std::filesystem::equivalent(options.model, options.output_model, absent),
-          "{} would overwrite the model that it is made from", options.output_model);
   convert = options.convert;
   convert.format = output_format(options);
   convert.disabled_rules = options.session.disabled_rules;

@@ -299,10 +299,10 @@ void print_json(const ConvertReport& report) {
 }
 
 void print_json(const QuantizedFile& report) {
-  const auto describe_output = [](const OutputError& output) {
+  const auto describe_output = [](const OutputAccuracy& output) {
     return Json{{"name", output.name}, {"error", output.error}};
   };
-  const auto describe_harm = [](const LayerError& layer) {
+  const auto describe_harm = [](const LayerHarm& layer) {
     return Json{{"layers", array_of(layer.layers, describe_layer)},
                 {"harm", layer.harm},
                 {"kept_float", layer.kept_float}};

@@ -1,4 +1,6 @@
 // twite quantize
+#include <filesystem>
+
 #include "commands.h"
 #include "convert.h"
 #include "dataset.h"
@@ -14,8 +16,7 @@ QuantizedFile quantize(const Options& options) {
   settings.threads = options.session.threads;
   settings.progress = show_progress;
   if (options.percentile) settings.percentile = *options.percentile;
-  settings.ranges =
-      options.ranges.value_or(options.percentile ? Ranges::kPercentile : settings.ranges);
+  settings.ranges = options.percentile ? Ranges::kPercentile : options.ranges;
   settings.correct_biases = !options.no_bias_correction;
   settings.equalize = !options.no_equalize;
   require_writable(options.output_model, output_format(options));
@@ -37,6 +38,10 @@ QuantizedFile quantize(const Options& options) {
   if (!options.test_data.empty()) test = open_samples(options.test_data, sampled, options);
 
   auto [quantized, report] = quantize_model(model, calibration, settings, test);
+  if (std::error_code absent;
+      std::filesystem::equivalent(options.data, options.test_data, absent)) {
+    report.tested_apart = false;
+  }
   report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
   PendingFiles files;
   if (!options.html.empty()) files.add(options.html, to_html(model, report));
@@ -44,7 +49,7 @@ QuantizedFile quantize(const Options& options) {
   if (report.meets_max_error == false) {
     const auto worst = std::max_element(
         report.outputs.begin(), report.outputs.end(),
-        [](const OutputError& a, const OutputError& b) { return a.error < b.error; });
+        [](const OutputAccuracy& a, const OutputAccuracy& b) { return a.error < b.error; });
     result.failure =
         formatted("{} is not written: output {} has an error of {}%, and --max-error is {}%",
                   result.path, in_quotes(worst->name), significant(100 * worst->error),

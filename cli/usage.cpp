@@ -42,8 +42,9 @@ double parse_number(const std::string& text) {
 }
 
 double parse_share(const std::string& text) {
-  return text.ends_with('%') ? parse_number(text.substr(0, text.size() - 1)) / 100
-                             : parse_number(text);
+  if (text.ends_with('%')) return parse_number(text.substr(0, text.size() - 1)) / 100;
+  require(parse_number(text) < 1, "{} would be over 100%; did you mean {}%?", text, text);
+  return parse_number(text);
 }
 
 void require_among(const std::vector<std::string>& names, const std::string& name) {
@@ -161,11 +162,11 @@ void add_conversion_options(Command command, Options& options) {
                      "tflite, circle, onnx or nnpackage, whatever OUT is called",
                      [&](const std::string& text) { options.format = parse_format(text); });
   command
-      .add_parsed("--input", "TENSOR", "Cut the model, so that it starts here",
+      .add_parsed("--from", "TENSOR", "Cut the model, so that it starts here",
                   [&](const std::string& text) { convert.inputs.push_back(text); })
       .repeated();
   command
-      .add_parsed("--output", "TENSOR", "Cut the model, so that it ends here",
+      .add_parsed("--to", "TENSOR", "Cut the model, so that it ends here",
                   [&](const std::string& text) { convert.outputs.push_back(text); })
       .repeated();
   command.add_flag("--channels-last", convert.channels_last,
@@ -221,6 +222,11 @@ void declare_verify(Command program, Options& options) {
                   "Save the layer that departs, with its inputs and expected outputs");
   verify.add_text("--against", "OTHER", options.against,
                   "Compare with this model instead, layer by layer");
+  verify.set_check([&] {
+    check_picture_options(options.picture);
+    require(options.against.empty() || options.output_folder.empty(),
+            "--against saves nothing, so it takes no --output");
+  });
 }
 
 void declare_convert(Command program, Options& options) {
@@ -255,7 +261,7 @@ void add_accuracy_options(Command command, Options& options) {
   QuantizeOptions& settings = options.quantize;
   const std::string group = "Accuracy";
   command
-      .add_parsed("--ranges", "NAME", "least-error (default), percentile or min-max",
+      .add_parsed("--ranges", "NAME", "least-error, percentile or min-max; by default, tried",
                   [&](const std::string& text) { options.ranges = parse_ranges(text); })
       .group(group);
   command

@@ -11,7 +11,7 @@ struct VerifiedModel : VerifyReport {
   std::optional<std::string> failure;
 };
 
-struct ComparedModels : Comparison {
+struct ComparedModels : CompareReport {
   std::string model, other;
   std::optional<std::string> failure;
 };

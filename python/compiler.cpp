@@ -88,10 +88,10 @@ nb::dict describe_report(const QuantizeReport& report) {
   fields["calibration_samples"] = report.calibration_samples;
   fields["test_samples"] = report.test_samples;
   fields["tested_apart"] = report.tested_apart;
-  fields["outputs"] = to_tuple(report.outputs, [](const OutputError& output) {
+  fields["outputs"] = to_tuple(report.outputs, [](const OutputAccuracy& output) {
     return nb::make_tuple(to_str(output.name), output.error);
   });
-  fields["layers"] = to_tuple(report.layers, [](const LayerError& layer) {
+  fields["layers"] = to_tuple(report.layers, [](const LayerHarm& layer) {
     const auto name_of = [](const Layer& source) { return to_str(source.name); };
     return nb::make_tuple(to_tuple(layer.layers, name_of), layer.harm, layer.kept_float);
   });
@@ -101,6 +101,7 @@ nb::dict describe_report(const QuantizeReport& report) {
 }
 
 nb::tuple convert_to_file(const Model& model, const Conversion& conversion) {
+  require_separate(model.name, {conversion.path});
   std::vector<std::string> notes;
   size_t bytes = 0;
   {
@@ -137,6 +138,7 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
   require(!data.is_none() || !needs_calibration(options.scheme),
           "{} needs data to calibrate on: give real inputs of the model", options.scheme);
   const std::string page = to_path(html);
+  require_separate(model.name, {conversion.path, page});
   require_writable(conversion.path, conversion.options.format);
   if (!page.empty()) require_writable(page);
   std::vector<TensorInfo> inputs = sampled_inputs(model, options.convert);

@@ -75,7 +75,7 @@ nb::dict verify_on(const Model& model, nb::handle inputs, const SessionOptions& 
 
 nb::dict compare_on(const Model& model, const Model& other, nb::handle inputs,
                     const SessionOptions& session, std::optional<double> tolerance) {
-  const Comparison report = with_inputs(model, inputs, [&](Inputs views) {
+  const CompareReport report = with_inputs(model, inputs, [&](Inputs views) {
     return compare_models(model, other, views, {session, tolerance});
   });
   nb::dict fields;

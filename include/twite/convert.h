@@ -34,8 +34,8 @@ struct ConvertOptions {
   std::function<void(const std::string&)> on_note;
 };
 
-// The model at its inputs' default shapes, after the rewrites that suit every runtime. Sizes that
-// it leaves open are 1: LoadOptions::shapes gives others.
+// The model at its inputs' default shapes, after the rewrites that suit every runtime. An open
+// batch size is 1; LoadOptions::shapes must give other open sizes.
 Model convert_model(const Model& model, const ConvertOptions& options = {});
 
 // The contents of a file that holds a result of convert_model or quantize_model. An nnpackage is a

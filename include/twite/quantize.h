@@ -46,10 +46,10 @@ struct QuantizeOptions {
   Scheme scheme = Scheme::kInt8;
   ConvertOptions convert;  // Layers that have no integer form in its format stay float.
 
-  Ranges ranges = Ranges::kLeastError;
-  double percentile = 99.99;   // Of the values that kPercentile keeps in range.
-  bool correct_biases = true;  // Cancels the mean error of each channel.
-  bool equalize = true;        // Evens out the channels' ranges between neighbouring layers.
+  std::optional<Ranges> ranges;  // By default, the better of kLeastError and kMinMax.
+  double percentile = 99.99;     // Of the values that kPercentile keeps in range.
+  bool correct_biases = true;    // Cancels the mean error of each channel.
+  bool equalize = true;          // Evens out the channels' ranges between neighbouring layers.
 
   // Keeps as few layers in float as will hold every output's error within this.
   std::optional<double> max_error;
@@ -62,12 +62,12 @@ struct QuantizeOptions {
 
 // An error is the norm of the difference from the float model's result over the norm of that, for
 // all the samples together.
-struct OutputError {
+struct OutputAccuracy {
   std::string name;  // Of an output, or of one part of a concatenated one.
   double error = 0;
 };
 
-struct LayerError {
+struct LayerHarm {
   std::vector<Layer> layers;
   double harm = 0;  // The largest error of an output when only this layer is quantized.
   bool kept_float = false;
@@ -77,10 +77,10 @@ struct QuantizeReport {
   size_t float_bytes = 0, bytes = 0;      // Of the file, before and after.
   double float_seconds = 0, seconds = 0;  // Of one run on this machine.
   size_t calibration_samples = 0;
-  size_t test_samples = 0;           // Those that the errors are measured on, if any.
-  bool tested_apart = false;         // None of those took part in calibration.
-  std::vector<OutputError> outputs;  // Empty without samples.
-  std::vector<LayerError> layers;    // The most harmful first.
+  size_t test_samples = 0;              // Those that the errors are measured on, if any.
+  bool tested_apart = false;            // None of those took part in calibration.
+  std::vector<OutputAccuracy> outputs;  // Empty without samples.
+  std::vector<LayerHarm> layers;        // The most harmful first.
   std::optional<bool> meets_max_error;
   std::vector<std::string> notes;  // What a user should know, such as an output that mixes ranges.
 };

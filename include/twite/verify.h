@@ -77,7 +77,7 @@ struct LayerMatch {
   bool transposed = false;  // One has its channels first, and the other last.
 };
 
-struct Comparison {
+struct CompareReport {
   std::vector<LayerMatch> layers;  // In the order in which the other model runs them.
   std::vector<LayerMatch> outputs;
   std::vector<Layer> unmatched, unmatched_in_other;  // Fusion leaves many in the first.
@@ -89,9 +89,9 @@ struct Comparison {
 
 // Runs both models on the first's inputs, converted for the other, and pairs the layers that
 // compute the same, whatever their names, layouts and quantization. The default tolerance is 0.1.
-Comparison compare_models(const Model& model, const Model& other,
-                          std::span<const ConstView> inputs = {},
-                          const VerifyOptions& options = {});
+CompareReport compare_models(const Model& model, const Model& other,
+                             std::span<const ConstView> inputs = {},
+                             const VerifyOptions& options = {});
 
 // The same numbers on every run: floats from 0 to 1, and 8-bit, 16-bit and quantized integers over
 // their range. Wider integers tend to be indices or masks, so they are 0 or 1.

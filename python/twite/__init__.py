@@ -3,9 +3,9 @@
 from twite import ops
 from twite._compiler import (
     ConvertReport,
-    LayerError,
+    LayerHarm,
     MaxErrorExceeded,
-    OutputError,
+    OutputAccuracy,
     QuantizeReport,
     convert,
     quantize,
@@ -14,7 +14,7 @@ from twite._core import Error, Unsupported, built_in_operators, instruction_set
 from twite._core import version as _version
 from twite._devices import Device, device_features, devices
 from twite._explain import (
-    Comparison,
+    CompareReport,
     Departure,
     Difference,
     LayerMatch,
@@ -30,16 +30,16 @@ from twite._session import Session
 __version__ = _version()
 __all__ = [
     "CacheInfo",
-    "Comparison",
+    "CompareReport",
     "ConvertReport",
     "Departure",
     "Device",
     "Difference",
     "Error",
-    "LayerError",
+    "LayerHarm",
     "LayerMatch",
     "MaxErrorExceeded",
-    "OutputError",
+    "OutputAccuracy",
     "Plan",
     "Quantization",
     "QuantizeReport",

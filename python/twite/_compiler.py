@@ -28,7 +28,7 @@ class ConvertReport:
 
 
 @dataclass(frozen=True)
-class OutputError:
+class OutputAccuracy:
     """The norm of the difference from the float model's result, over the norm of that."""
 
     name: str  # Of an output, or of one part of a concatenated one.
@@ -36,7 +36,7 @@ class OutputError:
 
 
 @dataclass(frozen=True)
-class LayerError:
+class LayerHarm:
     """`harm` is the largest error of an output when only this layer is quantized."""
 
     layers: tuple[str, ...]  # The names of the source model's layers that were fused into it.
@@ -55,8 +55,8 @@ class QuantizeReport:
     calibration_samples: int
     test_samples: int  # Those that the errors are measured on.
     tested_apart: bool  # None of those took part in calibration.
-    outputs: tuple[OutputError, ...]  # Empty without samples.
-    layers: tuple[LayerError, ...]  # The most harmful first.
+    outputs: tuple[OutputAccuracy, ...]  # Empty without samples.
+    layers: tuple[LayerHarm, ...]  # The most harmful first.
     meets_max_error: bool | None
     notes: tuple[str, ...]
 
@@ -87,7 +87,7 @@ def convert(
         source: The path of a model file or an nnpackage, or the contents of the file or zip.
         destination: The file to write, or the folder of an nnpackage.
         format: By default, the one that the destination's extension names.
-        shapes: Shapes, by input name, that replace the declared ones. Sizes left open are 1.
+        shapes: Shapes, by input name, that replace the declared ones. An open batch size is 1.
         signature: The entry point, in a file that has several; by default, its first graph.
         inputs: Tensors, by their names in the file, that become the inputs.
         outputs: Likewise, the outputs.
@@ -144,7 +144,8 @@ def quantize(
         test_data: Others to measure the errors on; by default, some of `data`.
         samples: How many to take at most, from the start of each of those.
         scheme: "f16", "weights-int8" and "weights-int4" need no data.
-        ranges: How an activation's range follows from its values. By default "least-error", or
+        ranges: How an activation's range follows from its values. By default the better of
+            "least-error" and "min-max", or
             "percentile" if that argument is given.
         percentile: Of the values that "percentile" keeps in range.
         correct_biases: Whether to cancel the mean error of each channel.
@@ -193,8 +194,8 @@ def quantize(
             html=os.fsencode(html or ""),
         )
     report = QuantizeReport(
-        outputs=tuple(OutputError(*output) for output in fields.pop("outputs")),
-        layers=tuple(LayerError(*layer) for layer in fields.pop("layers")),
+        outputs=tuple(OutputAccuracy(*output) for output in fields.pop("outputs")),
+        layers=tuple(LayerHarm(*layer) for layer in fields.pop("layers")),
         **fields,
     )
     if report.meets_max_error is False:

@@ -86,7 +86,7 @@ class LayerMatch:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CompareReport:
     """If an output is out of tolerance, `departure` is the first layer that is."""
 
     layers: tuple[LayerMatch, ...]  # In the order in which the other model runs them.
@@ -128,7 +128,7 @@ def compare(
     shapes: Shapes | None = None,
     signature: str | None = None,
     **options: Any,
-) -> Comparison:
+) -> CompareReport:
     """Runs two models on the first's inputs, and pairs the layers that compute the same.
 
     The arguments are as for `verify`, but the default tolerance is 0.1.
@@ -138,7 +138,7 @@ def compare(
     for key in ("layers", "outputs"):
         fields[key] = tuple(LayerMatch(*match) for match in fields[key])
     fields["departure"] = fields["departure"] and LayerMatch(*fields["departure"])
-    return Comparison(**fields)
+    return CompareReport(**fields)
 
 
 def to_html(model: Source, *, shapes: Shapes | None = None, signature: str | None = None) -> str:

@@ -114,11 +114,12 @@ class Needs {
   std::set<const Node*> blocked_;
 };
 
-// An input without a rank keeps none, which matters only if the part needs it.
+// Only a batch size is assumed. An input that stays open matters only if the part needs it.
 Type fixed_type(const TensorInfo& input, const ConvertOptions& options) {
   if (!input.type.ranked || input.type.is_static()) return input.type;
   Shape shape = input.default_shape;
-  std::replace(shape.begin(), shape.end(), kUnknownDim, int64_t{1});
+  if (shape.size() > 1 && shape[0] == kUnknownDim) shape[0] = 1;
+  if (shape.contains(kUnknownDim)) return input.type;
   note(options, formatted("input {} is {}; its shape is now fixed at {}", in_quotes(input.name),
                           input.type.shape, shape));
   return input.type.with_shape(shape);
@@ -181,9 +182,8 @@ class Cut {
       if (is_whole() || needs.has(input)) inputs.add(model_.inputs[i], input);
     }
     for (size_t i = 0; i < inputs.values.size(); ++i) {
-      require(inputs.values[i].type().is_static(),
-              "the shape of input {} is unknown, and must be given",
-              in_quotes(inputs.infos[i].name));
+      require(inputs.values[i].type().is_static(), "input {} is {}, so its shape must be given",
+              in_quotes(inputs.infos[i].name), inputs.values[i].type());
     }
 
     Model part{model_.name, model_.format, inputs.infos, ends_.infos, {}, model_.signature};

@@ -153,7 +153,7 @@ const Result* counterpart(const Result& other, const std::vector<Result>& candid
   return best;
 }
 
-void match_layers(const Results& first, const Results& second, Comparison& comparison) {
+void match_layers(const Results& first, const Results& second, CompareReport& comparison) {
   // Of a float layer and the quantizing after it, the last has the whole error.
   std::unordered_map<const Result*, const Result*> last_for;
   std::vector<std::pair<const Result*, const Result*>> pairs;
@@ -190,7 +190,8 @@ std::vector<size_t> positions_in(std::span<const TensorInfo> others,
   return positions;
 }
 
-// A quantized input tells the range that the model is meant for, so seeds are drawn from that.
+// A quantized input tells the range that the model is meant for, and a fixed one its shape, so
+// seeds are drawn from those.
 std::vector<Tensor> seeded_for(const Model& model, const Model& other,
                                std::span<const size_t> sources) {
   std::vector<Tensor> inputs;
@@ -198,7 +199,9 @@ std::vector<Tensor> seeded_for(const Model& model, const Model& other,
     inputs.push_back(explain::seeded_input(model, i));
   for (size_t i = 0; i < other.inputs.size(); ++i) {
     const TensorInfo& input = model.inputs[sources[i]];
-    if (other.inputs[i].type.element.is_quantized() && !input.type.element.is_quantized()) {
+    const Type& theirs = other.inputs[i].type;
+    if ((theirs.element.is_quantized() && !input.type.element.is_quantized()) ||
+        (theirs.is_static() && !input.type.is_static())) {
       inputs[sources[i]] = explain::converted(explain::seeded_input(other, i), input);
     }
   }
@@ -207,9 +210,9 @@ std::vector<Tensor> seeded_for(const Model& model, const Model& other,
 
 }  // namespace
 
-Comparison compare_models(const Model& model, const Model& other, Inputs inputs,
-                          const VerifyOptions& options) {
-  Comparison comparison{.tolerance = options.tolerance.value_or(kUsualTolerance)};
+CompareReport compare_models(const Model& model, const Model& other, Inputs inputs,
+                             const VerifyOptions& options) {
+  CompareReport comparison{.tolerance = options.tolerance.value_or(kUsualTolerance)};
   require(comparison.tolerance >= 0, "a tolerance cannot be {}", comparison.tolerance);
   const std::vector<size_t> sources = positions_in(model.inputs, other.inputs, "inputs");
   const std::vector<size_t> outputs = positions_in(model.outputs, other.outputs, "outputs");
@@ -230,8 +233,16 @@ Comparison compare_models(const Model& model, const Model& other, Inputs inputs,
       run(other, std::vector<ConstView>(converted.begin(), converted.end()), options.session);
 
   match_layers(first, second, comparison);
+  const bool keeps_layout = std::equal(
+      sources.begin(), sources.end(), converted.begin(),
+      [&](size_t source, const Tensor& fed) { return views[source].shape() == fed.shape(); });
   for (size_t i = 0; i < outputs.size(); ++i) {
-    comparison.outputs.push_back(match_of(first.outputs[outputs[i]], second.outputs[i]));
+    const Result &a = first.outputs[outputs[i]], &b = second.outputs[i];
+    // Two models that are used alike must also give their outputs in one order.
+    comparison.outputs.push_back(
+        keeps_layout && a.tensor.shape() == b.tensor.shape()
+            ? LayerMatch{a.layer, b.layer, error_of(a.reals(kAsIs), b.reals(kAsIs))}
+            : match_of(a, b));
   }
   for (const std::vector<LayerMatch>* matches : {&comparison.outputs, &comparison.layers}) {
     const auto out = std::find_if(matches->begin(), matches->end(), [&](const LayerMatch& match) {

@@ -111,7 +111,7 @@ std::string to_html(const Model& model, const PlanInfo& profile) {
 
 std::string to_html(const Model& source, const QuantizeReport& report) {
   Page page(source, "Harm", "error");
-  for (const LayerError& layer : report.layers) {
+  for (const LayerHarm& layer : report.layers) {
     std::string operators;
     for (const Layer& part : layer.layers) operators += (operators.empty() ? "" : " + ") + part.op;
     page.add_row(layer.layers, operators, layer.harm, layer.kept_float ? "kept float" : "");
@@ -120,7 +120,7 @@ std::string to_html(const Model& source, const QuantizeReport& report) {
   page.add_fact("Size after", static_cast<double>(report.bytes), "bytes");
   page.add_fact("Time before", report.float_seconds, "seconds");
   page.add_fact("Time after", report.seconds, "seconds");
-  for (const OutputError& output : report.outputs) {
+  for (const OutputAccuracy& output : report.outputs) {
     page.add_fact("Error of " + output.name, output.error, "error");
   }
   if (report.meets_max_error) {

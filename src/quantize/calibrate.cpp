@@ -33,7 +33,7 @@ bool extremes_matter(Value x) {
 Range chosen_range(const Histogram& histogram, Value x, const QuantizeOptions& options) {
   const Range seen = histogram.min_max();
   if (options.ranges == Ranges::kMinMax) return seen;
-  if (options.ranges == Ranges::kLeastError && options.scheme == Scheme::kInt16x8) {
+  if (options.ranges != Ranges::kPercentile && options.scheme == Scheme::kInt16x8) {
     return {seen.min * kInt16Headroom, seen.max * kInt16Headroom};
   }
   if (!x.producer() || extremes_matter(x)) return seen;
@@ -45,6 +45,9 @@ bool holds_bytes(std::span<const float> values) {
   return std::all_of(values.begin(), values.end(),
                      [](float x) { return x >= 0 && x <= 255 && x == std::floor(x); });
 }
+
+// The finest steps that divide 1 and reach the largest number.
+Range exact_range(Range seen) { return {0, 255 / std::floor(255 / std::max(seen.max, 1.0F))}; }
 
 }  // namespace
 
@@ -76,9 +79,9 @@ Calibration calibrate(const Model& floats, const Samples& samples, const Quantiz
   Calibration calibration(static_cast<size_t>(floats.graph->num_values()));
   for (size_t i = 0; i < watched.size(); ++i) {
     const Histogram& histogram = histograms[i];
-    calibration[watched[i].id()] = {
-        is_picture[i] ? Range{0, 255} : chosen_range(histogram, watched[i], options),
-        histogram.min_max(), histogram.is_unbounded()};
+    calibration[watched[i].id()] = {is_picture[i] ? exact_range(histogram.min_max())
+                                                  : chosen_range(histogram, watched[i], options),
+                                    histogram.min_max(), histogram.is_unbounded()};
   }
   return calibration;
 }

@@ -82,7 +82,23 @@ PerClass activation_shares(const Model& floats, const ChannelClasses& classes,
   return shares;
 }
 
-// The same for the range of any row of the weights that read it.
+// A rectified channel may be quiet only because no sample set it off. So its share is at least
+// what the size of its weights suggests.
+void allow_for_unseen(const ChannelClasses& classes, PerClass& shares) {
+  for (const auto& [node, ends] : classes.nodes) {
+    if (!is_weighted(*node)) continue;
+    std::vector<float> squares(ends.output.size());
+    for_each_weight(*node, node->operand(1).constant()->load(),
+                    [&](float weight, int64_t out, int64_t) { squares[out] += weight * weight; });
+    const float largest = *std::max_element(squares.begin(), squares.end());
+    for (size_t c = 0; c < squares.size(); ++c) {
+      float& share = shares[ends.output[c]];
+      share = std::max(share, std::sqrt(squares[c] / largest));  // Ignores NaN.
+    }
+  }
+}
+
+// The most that each class takes of the range of any row of the weights that read it.
 PerClass weight_shares(const ChannelClasses& classes) {
   PerClass shares(static_cast<size_t>(classes.count));
   for (const auto& [node, ends] : classes.nodes) {
@@ -126,7 +142,8 @@ std::optional<Model> equalize(const Model& floats, const Samples& samples,
   result.graph = extract(*floats.graph, floats.graph->inputs(), floats.graph->outputs());
   result.tensors.clear();  // They no longer hold what the file says.
   const ChannelClasses classes = find_channel_classes(*result.graph);
-  const PerClass activations = activation_shares(result, classes, samples, options);
+  PerClass activations = activation_shares(result, classes, samples, options);
+  allow_for_unseen(classes, activations);
   const PerClass weights = weight_shares(classes);
 
   // Both shares become their geometric mean, so no range widens, and a narrow channel keeps room

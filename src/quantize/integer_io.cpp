@@ -14,7 +14,12 @@ Element stored_element(Value input) {
 }
 
 void declare(TensorInfo& info, Value x, std::string_view what, std::vector<std::string>& notes) {
-  if (x.element().is_quantized()) info.type.element = x.element();
+  if (const Element& element = x.element(); element.is_quantized()) {
+    info.type.element = element;
+    notes.push_back(formatted("{} {} is {}, with scale {} and zero point {}", what,
+                              in_quotes(info.name), x.dtype(), element.scale(),
+                              element.zero_point()));
+  }
   if (is_float(x.dtype())) {
     notes.push_back(
         formatted("{} {} stays float, like the layer beside it", what, in_quotes(info.name)));

@@ -10,7 +10,7 @@
 namespace twite::quant {
 
 struct Errors {
-  std::vector<OutputError> outputs;  // Each output, followed by its parts if it is concatenated.
+  std::vector<OutputAccuracy> outputs;  // Each output, followed by its parts if it is concatenated.
   double largest = 0;
   double combined = 0;  // The root of the sum of squares, which any output can improve.
   double bound = 0;     // `largest`, plus two standard errors for the choice of samples.

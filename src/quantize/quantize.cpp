@@ -25,20 +25,14 @@ struct Split {
   bool apart = false;
 };
 
-Samples subset(const Samples& samples, const std::vector<size_t>& indices) {
-  return {indices.size(), [samples, indices](size_t i) { return samples.read(indices[i]); }};
-}
-
-// Holds out a quarter of the samples: spread evenly, or the last if their order matters.
-Split split(const Samples& samples, bool ordered) {
-  const size_t count = samples.count, held = std::min(count / 4, kMaxHeldOut);
-  if (count < kMinToHoldOut) return {samples, samples};
-  std::vector<size_t> fit, held_out;
-  for (size_t i = 0; i < count; ++i) {
-    const bool holds = ordered ? i >= count - held : (i + 1) * held / count > i * held / count;
-    (holds ? held_out : fit).push_back(i);
-  }
-  return {subset(samples, fit), subset(samples, held_out), true};
+// Holds out the last quarter. Neighbours are often alike, as a video's frames are, so samples from
+// among the others would favour ranges that are too tight for new data.
+Split split(const Samples& samples) {
+  if (samples.count < kMinToHoldOut) return {samples, samples};
+  const size_t held = std::min(samples.count / 4, kMaxHeldOut), first = samples.count - held;
+  return {{first, samples.read},
+          {held, [read = samples.read, first](size_t i) { return read(first + i); }},
+          true};
 }
 
 std::string percent(double share) {
@@ -49,6 +43,7 @@ std::string percent(double share) {
 struct Recipe {
   std::shared_ptr<const Rewriter> rewriter;
   Choices choices;
+  bool is_equalized = false;
 
   size_t layers() const { return rewriter->layers().size(); }
   Model model() const { return rewriter->rewrite(choices).model; }
@@ -74,37 +69,50 @@ Recipe calibrated(const Model& floats, const Samples& fit, const QuantizeOptions
   return {std::make_shared<Rewriter>(floats, calibrate(floats, fit, options), options)};
 }
 
-// Tries with and without each optional step, and takes what the judge likes best.
-Recipe best_recipe(const Model& floats, const Samples& fit, const QuantizeOptions& options,
-                   Judge& judge, std::vector<std::string>& notes) {
-  Recipe best = calibrated(floats, fit, options);
-  const std::shared_ptr<const Rewriter> plain = best.rewriter;
-  std::vector<Recipe> bases = {best};
-  if (options.equalize && needs_calibration(options.scheme)) {
-    if (const std::optional<Model> even = equalize(floats, fit, options)) {
-      bases.push_back(calibrated(*even, fit, options));
-    }
-  }
-  double least = INFINITY;
-  const auto consider = [&](const Recipe& recipe) {
-    const double error = judge.errors(recipe.model()).combined;
-    if (error < least) least = error, best = recipe;
-  };
-  bool corrected = false;
-  for (Recipe& recipe : bases) {
-    consider(recipe);
-    if (!options.correct_biases) continue;
+// Takes the steps that the options ask for, where the model has a place for them.
+Recipe recipe_for(const Model& floats, const Samples& fit, const QuantizeOptions& options) {
+  const bool equalizes = options.equalize && needs_calibration(options.scheme);
+  const std::optional<Model> even = equalizes ? equalize(floats, fit, options) : std::nullopt;
+  Recipe recipe = calibrated(even.value_or(floats), fit, options);
+  recipe.is_equalized = even.has_value();
+  if (options.correct_biases) {
     recipe.choices.bias_shifts = find_bias_shifts(*recipe.rewriter, fit, options);
-    corrected = !recipe.choices.bias_shifts.empty();
-    if (corrected) consider(recipe);
   }
-  if (best.rewriter != plain) {
-    notes.emplace_back("equalisation rescaled some channels of inner tensors");
-  } else if (bases.size() > 1) {
-    notes.emplace_back("equalisation did not lower the error, and was left out");
+  return recipe;
+}
+
+// Tries with and without each optional step, and leaves in `options` what the judge likes best.
+Recipe best_recipe(const Model& floats, const Samples& fit, QuantizeOptions& options, Judge& judge,
+                   std::vector<std::string>& notes) {
+  const bool tries_clipping =
+      !options.ranges && (options.scheme == Scheme::kInt8 || options.scheme == Scheme::kUint8);
+  if (tries_clipping) options.ranges = Ranges::kMinMax;
+  Recipe best = recipe_for(floats, fit, options);
+  double least = judge.errors(best.model()).combined;
+  const auto prefers = [&](const QuantizeOptions& other, Recipe recipe, double handicap) {
+    const double error = judge.errors(recipe.model()).combined;
+    if (!(error * handicap < least)) return false;
+    options = other, best = std::move(recipe), least = error;
+    return true;
+  };
+
+  // New data goes further than the samples, so whatever tightens ranges must win clearly.
+  constexpr double kClearWin = 1.1;
+  if (QuantizeOptions other = options; best.is_equalized) {
+    other.equalize = false;
+    notes.emplace_back(prefers(other, recipe_for(floats, fit, other), 1 / kClearWin)
+                           ? "equalisation did not clearly lower the error, and was left out"
+                           : "equalisation rescaled some channels of inner tensors");
   }
-  if (corrected && best.choices.bias_shifts.empty()) {
-    notes.emplace_back("bias correction did not lower the error, and was left out");
+  if (QuantizeOptions other = options; tries_clipping) {
+    other.ranges = Ranges::kLeastError;
+    prefers(other, recipe_for(floats, fit, other), kClearWin);
+  }
+  if (QuantizeOptions other = options; !best.choices.bias_shifts.empty()) {
+    other.correct_biases = false;
+    if (prefers(other, {best.rewriter}, 1)) {
+      notes.emplace_back("bias correction did not lower the error, and was left out");
+    }
   }
   return best;
 }
@@ -139,14 +147,14 @@ void choose_layers(Recipe& recipe, const QuantizeOptions& options, Judge& judge,
         {layers_of(*node), harms[i++], recipe.choices.kept_float.contains(node)});
   }
   std::stable_sort(report.layers.begin(), report.layers.end(),
-                   [](const LayerError& a, const LayerError& b) { return a.harm > b.harm; });
+                   [](const LayerHarm& a, const LayerHarm& b) { return a.harm > b.harm; });
 }
 
 void report_errors(const Errors& errors, std::optional<double> budget, QuantizeReport& report) {
   report.outputs = errors.outputs;
   if (!budget) return;
   report.meets_max_error = errors.largest <= *budget;
-  for (const OutputError& output : errors.outputs) {
+  for (const OutputAccuracy& output : errors.outputs) {
     if (output.error <= *budget) continue;
     report.notes.push_back(formatted("the budget of {} is not met: output {} has an error of {}",
                                      percent(*budget), in_quotes(output.name),
@@ -164,8 +172,8 @@ Quantized quantize_model(const Model& model, const Samples& calibration,
   }
   const Model floats =
       float_model(model, calibration.count > 0 ? calibration : test, options.convert);
-  const Split samples = split(checked(calibration, floats, options.convert, "calibration"),
-                              !floats.initial_state.empty());
+  const Samples all = checked(calibration, floats, options.convert, "calibration");
+  const Split samples = split(all);
   const Samples tests =
       test.count > 0 ? checked(test, floats, options.convert, "test") : samples.held_out;
   for (size_t i = 0; i < test.count; ++i) tests.read(i);  // A bad one should not waste the work.
@@ -176,7 +184,10 @@ Quantized quantize_model(const Model& model, const Samples& calibration,
   Recipe recipe;
   if (calibration.count > 0) {
     Judge judge(floats, samples.held_out, options.threads);
-    recipe = best_recipe(floats, samples.fit, options, judge, report.notes);
+    QuantizeOptions chosen = options;
+    recipe = best_recipe(floats, samples.fit, chosen, judge, report.notes);
+    const bool needs_held_out = test.count == 0 || options.max_error;
+    if (samples.apart && !needs_held_out) recipe = recipe_for(floats, all, chosen);
     choose_layers(recipe, options, judge, report);
   } else {
     recipe = calibrated(floats, calibration, options);

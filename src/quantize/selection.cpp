@@ -61,6 +61,15 @@ Selection::Selection(const Model& floats, const Calibration& calibration,
   for (const Node& node : graph_->nodes()) {
     if (role(node) != Role::kFloat && role(node) != Role::kMover) layers_.push_back(&node);
   }
+  for (size_t i = 0; calibrated && i < floats.inputs.size(); ++i) {
+    const Value input = graph_->inputs()[i];
+    const std::string name = in_quotes(floats.inputs[i].name);
+    require(!layers_.empty() || !is_unbounded(input),
+            "nothing can be quantized, since the samples of input {} hold infinities", name);
+    if (is_activation(input) && calibration[input.id()].seen.width() == 0) {
+      notes_.push_back(formatted("input {} is zero in every sample; its range is a guess", name));
+    }
+  }
   if (layers_.empty()) notes_.emplace_back("the model has no layer to quantize");
   describe();
 }

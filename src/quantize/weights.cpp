@@ -92,8 +92,36 @@ std::vector<float> best_scales(const Tensor& weights, int axis, const Grid& grid
   return scales;
 }
 
+// Neighbouring pixels are alike, so errors that cancel over a window's taps do little harm. Rounds
+// the other way those weights that were nearest to a tie, until each window's errors do cancel.
+void balance_windows(const Tensor& weights, std::span<const float> scales, const Grid& grid,
+                     std::span<int8_t> stored) {
+  const std::span values = weights.as<float>();
+  const int64_t depth = weights.shape().back();
+  const int64_t taps = weights.shape().slice(1, weights.type.rank() - 1).product();
+  for (int64_t window = 0; taps > 1 && window < std::ssize(scales) * depth; ++window) {
+    const int64_t first = window / depth * taps * depth + window % depth,
+                  end = first + taps * depth;
+    const auto error = [&](int64_t at) {
+      return static_cast<float>(stored[at]) - values[at] / scales[window / depth];
+    };
+    float total = 0;
+    for (int64_t at = first; at < end; at += depth) total += error(at);
+    const float sign = std::copysign(1.0F, total);
+    for (; sign * total > 0.5F; total -= sign) {
+      int64_t best = first;
+      for (int64_t at = first; at < end; at += depth) {
+        if (sign * error(at) > sign * error(best)) best = at;
+      }
+      const float moved = static_cast<float>(stored[best]) - sign;
+      if (moved < grid.low || moved > grid.high) break;
+      stored[best] = static_cast<int8_t>(moved);
+    }
+  }
+}
+
 Constant::Ptr rounded(const Tensor& weights, int axis, std::span<const float> scales,
-                      const Grid& grid, const Element& element) {
+                      const Grid& grid, const Element& element, bool has_windows = false) {
   const Channels channels(weights.shape(), axis);
   const std::span values = weights.as<float>();
   const Tensor stored(weights.type.with_element(element));
@@ -104,6 +132,7 @@ Constant::Ptr rounded(const Tensor& weights, int axis, std::span<const float> sc
       bytes[at] = static_cast<int8_t>(nearest(values[at] / scales[c], grid));
     }
   }
+  if (has_windows) balance_windows(weights, scales, grid, bytes);
   return Constant::of(stored);
 }
 
@@ -136,7 +165,7 @@ Constant::Ptr WeightStore::symmetric(Value weights, int axis, int bits,
   const Element element(DType::kI8, {scales, std::vector<int32_t>(scales.size()), axis});
   if (!entry.latest || entry.latest->type().element != element) {
     if (entry.latest) reals = weights.constant()->load();
-    entry.latest = rounded(reals, axis, scales, grid, element);
+    entry.latest = rounded(reals, axis, scales, grid, element, weights.rank() > 2);
   }
   return entry.latest;
 }

@@ -15,7 +15,7 @@ import twite
 FOLDER = Path(os.environ.get("TWITE_CORPUS", ""), "models")
 MODELS = sorted(path.name for path in FOLDER.glob("*") if not path.name.startswith("unsupported"))
 SHAPES = {
-    "silero_vad_f32.onnx": {"input": (1, 576)},
+    "silero_vad_f32.onnx": {"input": (1, 576), "state": (2, 1, 128)},
     "ppocr_v3_det_f32.onnx": {"x": (1, 3, 96, 96)},
 }
 

@@ -60,16 +60,35 @@ def test_reports_what_it_wrote(cli, convert, tmp_path):
 
 def test_open_sizes_are_given_or_noted(convert):
     model = model_of([node("Relu", ["x"], ["y"])], {"x": floats(2, 3)}, dynamic=True)
-    report, session = convert(model)
-    assert session.inputs[0].shape == (1, 1)
-    assert "fixed at [1,1]" in report["notes"][0]
+    assert "its shape must be given" in convert(model, status=1)
     report, session = convert(model, "--shape", "x=2,3")
     assert (session.outputs[0].shape, report["notes"]) == ((2, 3), [])
+
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 3
+    report, session = convert(model)
+    assert session.inputs[0].shape == (1, 3)
+    assert "fixed at [1,3]" in report["notes"][0]
+
+
+def test_no_result_replaces_a_source_or_another_result(cli, save, tmp_path):
+    contents = model_of([node("Relu", ["x"], ["y"])], {"x": floats(3)}).SerializeToString()
+    source, out, package = save("m.onnx", contents), tmp_path / "m.tflite", tmp_path / "m.nnpackage"
+    cli("convert", source, package)
+    for arguments in [
+        ["inspect", source, "--html", source],
+        ["profile", source, "--trace", source],
+        ["quantize", source, out, "--scheme", "f16", "--html", out],
+        ["convert", package / "model.circle", package],
+    ]:
+        assert "would overwrite" in cli(*arguments, status=1).stderr
+    with pytest.raises(twite.Error, match="would overwrite"):
+        twite.quantize(source, out, scheme="f16", html=source)
+    assert source.read_bytes() == contents and not out.exists()
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_cuts_at_both_ends(convert, dynamic):
-    flags = "--input", "mixed", "--output", "features", "--output", "positive"
+    flags = "--from", "mixed", "--to", "features", "--to", "positive"
     _, session = convert(network(dynamic=dynamic), *flags, "--shape", "x=1,4,6,5")
     assert [x.name for x in session.inputs + session.outputs] == ["mixed", "features", "positive"]
     assert_same(session.run(inner("mixed")), inner("features", "positive"))
@@ -79,17 +98,17 @@ def test_cuts_a_tflite_model(convert, tmp_path):
     convert(network())
     source = (tmp_path / "out.tflite").rename(tmp_path / "whole.tflite")
     name = twite.Session(source).profile([PICTURE], runs=1).steps[0].layers[0]
-    _, head = convert(source, "--output", name)
-    _, tail = convert(source, "--input", name)
+    _, head = convert(source, "--to", name)
+    _, tail = convert(source, "--from", name)
     assert_same(tail.run(head.run([PICTURE])), inner("y"))
 
 
 def test_inputs_stay_only_while_they_are_needed(convert):
     model = network([*LAYERS[:2], node("Add", ["positive", "x"], ["y"])])
-    _, session = convert(model, "--input", "positive")
+    _, session = convert(model, "--from", "positive")
     assert [x.name for x in session.inputs] == ["positive", "x"]
     shaped = [*LAYERS[:2], node("Shape", ["x"], ["s"]), node("Reshape", ["positive", "s"], ["y"])]
-    _, session = convert(network(shaped, dynamic=True), "--input", "mixed", "--shape", "x=1,4,6,5")
+    _, session = convert(network(shaped, dynamic=True), "--from", "mixed", "--shape", "x=1,4,6,5")
     assert [x.name for x in session.inputs] == ["mixed"]
 
 
@@ -101,10 +120,10 @@ def test_a_cut_removes_unsupported_layers(convert):
 
     message = convert(model, status=1)
     assert '"decode"' in message and '"pick"' in message
-    message = convert(model, "--output", "y", status=1)
+    message = convert(model, "--to", "y", status=1)
     assert '"decode"' in message and '"pick"' not in message
-    assert "must be given" in convert(model, "--input", "x", "--output", "y", status=1)
-    report, session = convert(model, "--input", "x", "--output", "y", "--shape", "x=1,4,6,5")
+    assert "must be given" in convert(model, "--from", "x", "--to", "y", status=1)
+    report, session = convert(model, "--from", "x", "--to", "y", "--shape", "x=1,4,6,5")
     assert report["notes"] == ['tensor "x" is taken to be float32']
     assert_same(session.run([PICTURE]), inner("y"))
 
@@ -112,11 +131,11 @@ def test_a_cut_removes_unsupported_layers(convert):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--output", "featurs"], 'the nearest names are "features"'),
-        (["--output", "rectify"], 'the nearest names are "positive"'),
-        (["--output", "y", "--output", "y"], "named twice"),
-        (["--input", "features", "--output", "mixed"], "no output would depend on it"),
-        (["--input", "mixed", "--shape", "mixed=1,4,7,7"], "its shape cannot be [1,4,7,7]"),
+        (["--to", "featurs"], 'the nearest names are "features"'),
+        (["--to", "rectify"], 'the nearest names are "positive"'),
+        (["--to", "y", "--to", "y"], "named twice"),
+        (["--from", "features", "--to", "mixed"], "no output would depend on it"),
+        (["--from", "mixed", "--shape", "mixed=1,4,7,7"], "its shape cannot be [1,4,7,7]"),
     ],
 )
 def test_wrong_cuts_are_explained(convert, flags, message):
@@ -217,7 +236,7 @@ def contents(folder):
 @pytest.fixture(params=["a.tflite", "a.nnpackage"])
 def earlier(request, cli, source, tmp_path):
     """An OUT that exists, in a folder of its own."""
-    cli("convert", source, tmp_path / "out" / request.param, "--output", "mixed")
+    cli("convert", source, tmp_path / "out" / request.param, "--to", "mixed")
     return tmp_path / "out" / request.param
 
 

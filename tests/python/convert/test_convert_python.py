@@ -34,8 +34,8 @@ def test_shapes_are_fixed(tmp_path):
     open_model = convolutional(["n", 3, "h", "w"])
     twite.convert(open_model, tmp_path / "m.tflite", shapes={"x": (2, 3, 5, 4)})
     assert twite.Session(tmp_path / "m.tflite").outputs[0].shape == (2, 16, 5, 4)
-    (note,) = twite.convert(open_model, tmp_path / "m.tflite").notes
-    assert '"x"' in note and "[1,3,1,1]" in note
+    (note,) = twite.convert(convolutional(["n", 3, 8, 8]), tmp_path / "m.tflite").notes
+    assert '"x"' in note and "[1,3,8,8]" in note
 
 
 def test_the_source_is_not_overwritten(save):

@@ -1,11 +1,13 @@
 """The quantizer's accuracy steps, on networks with planted problems, as ONNX Runtime runs them."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
 import twite
+from float_networks import convolutional
 from small_models import declare, serialize
 
 WIDTH = 32
@@ -85,10 +87,39 @@ def test_bias_correction_cancels_weights_that_all_round_one_way(quantize):
 def test_a_step_that_harms_the_held_out_samples_is_left_out(quantize):
     model = chain((np.full((WIDTH, WIDTH), 0.45 / 127) + np.eye(WIDTH), np.zeros(WIDTH)))
     data = samples(1, low=0.5)
-    data[3::4] = samples(3, count=6, low=-0.01, high=0.01)  # No mean error, so none to cancel.
+    data[-6:] = samples(3, count=6, low=-0.01, high=0.01)  # No mean error, so none to cancel.
     report = quantize(model, data)
     assert any("bias correction did not lower" in note for note in report.notes)
     assert error(report) == error(quantize(model, data, correct_biases=False))
+
+
+def test_an_input_of_zeros_and_ones_keeps_fine_steps(tmp_path):
+    masks = [np.float32(x > 0) for x in samples(1)]
+    twite.quantize(chain(benign(0)), tmp_path / "out.tflite", masks, integer_io=True)
+    scale = twite.Session(tmp_path / "out.tflite").inputs[0].quantization.scale
+    assert scale == pytest.approx(1 / 255)
+
+
+def test_data_that_leaves_nothing_to_quantize_is_refused(tmp_path):
+    data = samples(1)
+    data[0][0, 0] = np.inf
+    with pytest.raises(twite.Error, match='input "x" hold infinities'):
+        twite.quantize(chain(benign(0)), tmp_path / "out.tflite", data)
+
+
+def test_the_rounding_errors_of_a_window_cancel(tmp_path):
+    twite.quantize(convolutional(), tmp_path / "out.onnx", scheme="weights-int8")
+    source, written = onnx.load_from_string(convolutional()), onnx.load(tmp_path / "out.onnx")
+    arrays = {t.name: numpy_helper.to_array(t) for t in written.graph.initializer}
+    stored, scales = next(
+        (arrays[node.input[0]], arrays[node.input[1]])
+        for node in written.graph.node
+        if node.op_type == "DequantizeLinear" and arrays[node.input[0]].shape == (16, 32, 3, 3)
+    )
+    errors = (
+        stored - numpy_helper.to_array(source.graph.initializer[2]) / scales[:, None, None, None]
+    )
+    assert np.mean(abs(errors.sum((2, 3))) < 0.501) > 0.95  # Plain rounding gives 0.44.
 
 
 def fragile():

@@ -94,13 +94,13 @@ def test_the_text_and_the_json_report_the_same(quantize, stacked, out):
     [
         ("--scheme uint8", {"scheme": "uint8"}),
         ("--scheme uint8 --no-equalize", {"scheme": "uint8", "equalize": False}),
-        ("--ranges min-max", {"ranges": "min-max"}),
+        ("--ranges least-error", {"ranges": "least-error"}),
         ("--percentile 90", {"ranges": "percentile", "percentile": 90}),
         ("--no-bias-correction", {"correct_biases": False}),
         ("--max-error 1.4%", {"max_error": 0.014}),
         ("--integer-io --channels-last", {"integer_io": True, "channels_last": True}),
         ("--format circle", {"format": "circle"}),
-        ("--output hidden", {"outputs": "hidden"}),
+        ("--to hidden", {"outputs": "hidden"}),
     ],
 )
 def test_each_flag_does_what_its_argument_does(quantize, stacked, out, from_python, flags, options):

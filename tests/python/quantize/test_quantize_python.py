@@ -40,7 +40,7 @@ def test_the_report_agrees_with_the_file(out):
     actual = np.array([quantized.run([x[None]])[0] for x in test])
     error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
     assert 0 < error < 0.05
-    assert report.outputs == (twite.OutputError("y", pytest.approx(error, rel=0.01)),)
+    assert report.outputs == (twite.OutputAccuracy("y", pytest.approx(error, rel=0.01)),)
     assert (report.calibration_samples, report.test_samples, report.tested_apart) == (6, 4, True)
     assert report.bytes == out.stat().st_size < report.float_bytes / 2
     assert report.seconds > 0 and report.float_seconds > 0

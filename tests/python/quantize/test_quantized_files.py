@@ -69,7 +69,7 @@ def pictures():
 def classifier():
     n = Network(pictures()[0])
     x = n("Relu", n.conv("x", 3, 32, 3, strides=[2, 2]))
-    x = n("Add", x, n.conv(n("Relu", n.conv(x, 32, 32, 3, group=32)), 32, 32, group=2))
+    x = n("Add", x, n.conv(n("Relu", n.conv(x, 32, 32, 3, group=32)), 32, 32))
     return n.finish(n.dense(n("Flatten", n("GlobalAveragePool", x)), 32, 10)), pictures()
 
 
