@@ -119,8 +119,7 @@ bool has_default_shape(const TensorInfo& input) {
 }
 
 Type assumed_type(const TensorInfo& input) {
-  Type type = input.type.with_shape(input.default_shape);
-  std::replace(type.shape.begin(), type.shape.end(), kUnknownDim, int64_t{1});
+  Type type = input.example_type();
   if (!has_default_shape(input)) {
     note(formatted("input {} is taken to be {}; --shape sets it", in_quotes(input.name),
                    type.shape));

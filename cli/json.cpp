@@ -120,10 +120,10 @@ Json describe_profiled(const ProfiledStep& step) {
                  {"share_of_limit", is_rated ? Json(step.least_seconds / step.seconds) : Json()}});
 }
 
-Json describe_limits(const Limits& limits) {
+Json describe_limits(const MachineLimits& limits) {
   return {{"float_multiply_adds_per_second", limits.float_multiply_adds},
           {"integer_multiply_adds_per_second", limits.integer_multiply_adds},
-          {"copies", array_of(limits.copies, [](const Limits::Copy& copy) -> Json {
+          {"copies", array_of(limits.copies, [](const MachineLimits::Copy& copy) -> Json {
              return {{"bytes", copy.bytes}, {"bytes_per_second", copy.rate}};
            })}};
 }

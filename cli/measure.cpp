@@ -66,7 +66,7 @@ size_t peak_resident_bytes() {
 
 bool is_on_cpu(const StepInfo& step) { return step.backend != "opencl" && !is_transfer(step); }
 
-ProfiledStep against(const Limits& limits, const StepInfo& step) {
+ProfiledStep against(const MachineLimits& limits, const StepInfo& step) {
   const double arithmetic = limits.arithmetic_seconds(step.multiply_adds, step.factors);
   const double memory = limits.memory_seconds(step.bytes);
   return {step, std::max(arithmetic, memory), arithmetic > memory ? "arithmetic" : "memory"};

@@ -74,7 +74,7 @@ struct KernelTotal {
 
 struct ProfileReport {
   Setting setting;
-  std::optional<Limits> limits;  // The CPU's, if it runs any step.
+  std::optional<MachineLimits> limits;  // The CPU's, if it runs any step.
   std::vector<ProfiledStep> steps;
   std::vector<KernelTotal> kernels;  // The slowest first.
   KernelTotal total;

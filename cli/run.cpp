@@ -7,6 +7,7 @@
 #include "files/file.h"
 #include "files/labels.h"
 #include "files/npy.h"
+#include "files/png.h"
 #include "inputs.h"
 #include "load.h"
 #include "terminal.h"
@@ -101,13 +102,18 @@ RunReport run(const Options& options) {
   RunReport report;
   report.classes = labels ? by_given_labels(outputs, *labels, options)
                           : by_appended_labels(outputs, session.outputs(), options);
+  const std::filesystem::path target = options.output_folder;
+  const bool draws = target.extension() == ".png" || target.extension() == ".PNG";
+  const auto drawn = std::ranges::find_if(outputs, is_picture, &ConstView::shape);
+  require(!draws || drawn != outputs.end(), "cannot write {}: no output has the shape of a picture",
+          options.output_folder);
   PendingFiles files;
   for (size_t i = 0; i < outputs.size(); ++i) {
     OutputSummary& summary =
         report.outputs.emplace_back(summarize(session.outputs()[i].name, outputs[i]));
-    if (options.output_folder.empty()) continue;
-    summary.file = std::filesystem::path(options.output_folder) / formatted("{}.npy", i);
-    files.add(summary.file, encode_npy(outputs[i]));
+    if (target.empty() || (draws && &outputs[i] != &*drawn)) continue;
+    summary.file = draws ? target : target / formatted("{}.npy", i);
+    files.add(summary.file, draws ? encode_png(outputs[i], summary.name) : encode_npy(outputs[i]));
   }
   files.commit();
   return report;

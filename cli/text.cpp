@@ -84,7 +84,7 @@ void print_contents(const Model& model) {
   print_section("operators", operators);
 }
 
-Table limits_table(const Limits& limits) {
+Table limits_table(const MachineLimits& limits) {
   Table table("lrl");
   table.add({"float", fixed(limits.float_multiply_adds / 1e9, 1), "GMAC/s"});
   table.add({"8-bit", fixed(limits.integer_multiply_adds / 1e9, 1), "GMAC/s"});

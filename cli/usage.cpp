@@ -47,6 +47,15 @@ double parse_share(const std::string& text) {
   return parse_number(text);
 }
 
+size_t parse_bytes(const std::string& text) {
+  const size_t unit = text.empty() ? text.npos : std::string_view("KMG").find(text.back());
+  const double bytes = unit == text.npos ? parse_number(text)
+                                         : std::ldexp(parse_number(text.substr(0, text.size() - 1)),
+                                                      10 * static_cast<int>(unit + 1));
+  require(bytes >= 1 && bytes < static_cast<double>(SIZE_MAX), "{} is no size", in_quotes(text));
+  return static_cast<size_t>(bytes);
+}
+
 void require_among(const std::vector<std::string>& names, const std::string& name) {
   std::string choices;
   for (const std::string& choice : names) {
@@ -70,6 +79,10 @@ void add_model_options(Command command, const char* operand, Options& options) {
       .repeated();
   command.add_text("--signature", "NAME", options.load.signature,
                    "The entry point, in a file that has several");
+  command.add_parsed("--memory-limit", "BYTES", "Such as 512M or 2G; by default, the machine's",
+                     [&](const std::string& text) {
+                       options.load.memory_limit = options.session.memory_limit = parse_bytes(text);
+                     });
   command
       .add_parsed("--disable", "RULE", "Leave out a rewrite rule, a pass, or all",
                   [&](const std::string& text) {
@@ -175,7 +188,8 @@ void add_conversion_options(Command command, Options& options) {
 
 void declare_run(Command program, Options& options) {
   const Command run = add_running(program, "run", "Run a model on input files", options);
-  run.add_text("-o,--output", "DIR", options.output_folder, "Write DIR/0.npy, DIR/1.npy, ...");
+  run.add_text("-o,--output", "DIR", options.output_folder,
+               "Write DIR/0.npy, DIR/1.npy, ..., or draw an output to FILE.png");
   run.add_text("--labels", "FILE", options.labels,
                "Print the best classes, named by this file's lines");
   run.add_count("--top", options.top, 1'000'000, "How many classes to print (default: 5)");

@@ -11,6 +11,19 @@ function(twite_find_headers target header package)
   target_compile_options(${target} INTERFACE -idirafter${${target}_INCLUDE_DIR})
 endfunction()
 
+# Links a library that is not header-only, and defines the macro `option`, if that is on. Such
+# options are on by default unless the build is for another architecture.
+function(twite_use_library target option library header package)
+  if(NOT ${option})
+    return()
+  endif()
+  twite_find_headers(twite_${library} ${header} ${package})
+  find_library(twite_${library}_LIBRARY ${library} REQUIRED)
+  target_link_libraries(${target} PRIVATE twite_${library} ${twite_${library}_LIBRARY})
+  target_compile_definitions(${target} PRIVATE ${option})
+endfunction()
+string(COMPARE EQUAL "${CMAKE_CROSSCOMPILING}" FALSE TWITE_IS_NATIVE)
+
 twite_find_headers(twite_fmt fmt/format.h libfmt-dev)
 twite_find_headers(twite_xxhash xxhash.h libxxhash-dev)
 twite_find_headers(twite_flatbuffers flatbuffers/flatbuffers.h libflatbuffers-dev)

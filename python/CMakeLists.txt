@@ -23,6 +23,7 @@ nanobind_add_module(twite_python NOMINSIZE NB_SUPPRESS_WARNINGS
 target_compile_options(twite_python PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_python SYSTEM PRIVATE ${numpy_headers})
 target_link_libraries(twite_python PRIVATE twite twite_zip)
+target_link_options(twite_python PRIVATE LINKER:--exclude-libs,ALL)
 
 # The package is staged, so that this build folder on PYTHONPATH imports it.
 set(stage ${CMAKE_CURRENT_BINARY_DIR}/twite)

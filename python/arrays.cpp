@@ -64,10 +64,15 @@ nb::object as_dense_array(nb::handle object) {
   if (is_array(object) && PyArray_ISCARRAY_RO(as_array(object))) return nb::borrow(object);
   try {
     // The byte order of a buffer is known only once it is an array, hence the two steps.
-    const nb::object array = checked(PyArray_FROM_O(object.ptr()));
+    const nb::object array = !is_array(object) && nb::hasattr(object, "__dlpack__")
+                                 ? nb::module_::import_("numpy").attr("from_dlpack")(object)
+                                 : checked(PyArray_FROM_O(object.ptr()));
     return checked(PyArray_FROM_OF(array.ptr(), NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED));
   } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError)) throw;
+    const auto is_thrown = [&](PyObject* type) { return error.matches(type); };
+    const std::array refusals{PyExc_BufferError, PyExc_RuntimeError, PyExc_TypeError,
+                              PyExc_ValueError};
+    if (std::ranges::none_of(refusals, is_thrown)) throw;
     fail("not an array: {}", nb::str(error.value()).c_str());
   }
 }

@@ -61,8 +61,8 @@ std::vector<Pin> to_pins(const nb::dict& backends) {
   return pins;
 }
 
-LoadOptions load_options(const nb::dict& shapes, const nb::str& signature) {
-  return {.shapes = to_shapes(shapes), .signature = from_str(signature)};
+LoadOptions load_options(const nb::dict& shapes, const nb::str& signature, size_t memory_limit) {
+  return {to_shapes(shapes), from_str(signature), memory_limit};
 }
 
 // A session on which threads take turns. None waits for its turn while holding the GIL.
@@ -85,6 +85,11 @@ class SharedSession {
     for (const ConstView& output : outputs) arrays.append(to_array(output));
     return arrays;
   }
+
+  void cancel() { session_.cancel(); }
+
+  // In a forked child, a turn that is taken will never end.
+  bool is_taken() { return !std::unique_lock(mutex_, std::try_to_lock); }
 
   void reset() {
     in_turn([&] { session_.reset(); });
@@ -145,32 +150,33 @@ nb::handle define_exception(nb::module_& scope, const std::string& name, nb::han
 
 void define_model(nb::module_& scope) {
   const nb::class_<Model> model(scope, "Model");
-  scope.def("load_file",
-            [](const nb::bytes& path, const nb::dict& shapes, const nb::str& signature) {
-              const std::string name = to_path(path);
-              const LoadOptions options = load_options(shapes, signature);
-              const nb::gil_scoped_release release;
-              return zip::load_model(name, options);
-            });
-  scope.def("load_bytes",
-            [](const nb::bytes& data, const nb::dict& shapes, const nb::str& signature) {
-              const std::span bytes = std::as_bytes(std::span(data.c_str(), data.size()));
-              const LoadOptions options = load_options(shapes, signature);
-              const nb::gil_scoped_release release;
-              return zip::load_model(bytes, options);
-            });
+  scope.def("load_file", [](const nb::bytes& path, const nb::dict& shapes, const nb::str& signature,
+                            size_t memory_limit) {
+    const std::string name = to_path(path);
+    const LoadOptions options = load_options(shapes, signature, memory_limit);
+    const nb::gil_scoped_release release;
+    return zip::load_model(name, options);
+  });
+  scope.def("load_bytes", [](const nb::bytes& data, const nb::dict& shapes,
+                             const nb::str& signature, size_t memory_limit) {
+    const std::span bytes = std::as_bytes(std::span(data.c_str(), data.size()));
+    const LoadOptions options = load_options(shapes, signature, memory_limit);
+    const nb::gil_scoped_release release;
+    return zip::load_model(bytes, options);
+  });
 }
 
 void define_options(nb::module_& scope) {
   const auto create = [](SessionOptions* self, std::string_view backend, int threads,
                          std::string_view precision, std::vector<std::string> disabled_rules,
-                         const nb::bytes& cache, const nb::str& device, bool strict,
-                         const nb::dict& pins, double tune_seconds) {
+                         const nb::bytes& cache, size_t memory_limit, const nb::str& device,
+                         bool strict, const nb::dict& pins, double tune_seconds) {
     new (self) SessionOptions{.backend = parse_backend(backend),
                               .threads = threads,
                               .precision = parse_precision(precision),
                               .disabled_rules = std::move(disabled_rules),
                               .cache = {cache.c_str(), cache.size()},
+                              .memory_limit = memory_limit,
                               .device = from_str(device),
                               .strict = strict,
                               .pins = to_pins(pins),
@@ -202,6 +208,8 @@ void define_session(nb::module_& scope) {
              return nb::make_tuple(info.hit, info.bytes_read, info.bytes_written);
            })
       .def("run", &Self::run)
+      .def("cancel", &Self::cancel)
+      .def("is_taken", &Self::is_taken)
       .def("reset", &Self::reset)
       .def("clone", [](Self& self) { return self.clone().release(); })
       .def("plan", &Self::plan)
@@ -220,6 +228,9 @@ NB_MODULE(_core, scope) {
       scope, "Error", PyExc_Exception, "A failure that a model, an input or an option caused.");
   define_exception<Unsupported>(scope, "Unsupported", error,
                                 "A valid request that Twite cannot serve.");
+  define_exception<OutOfMemory>(scope, "OutOfMemory", error,
+                                "The memory limit has been reached, or the system has no more.");
+  define_exception<Cancelled>(scope, "Cancelled", error, "Session.cancel() stopped the run.");
   scope.def(
       "built_in_operators", &built_in_operators, nb::arg("format"),
       "The operators of \"onnx\" or \"tflite\" that Twite reads, or those that \"circle\" adds.");

@@ -37,7 +37,7 @@ apt_install() {
 }
 
 install_build_tools() {
-  apt_install ca-certificates cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev \
+  apt_install ca-certificates cmake flatbuffers-compiler g++ libbenchmark-dev libcli11-dev libexif-dev \
     libflatbuffers-dev libfmt-dev libgmock-dev libgtest-dev libminizip-dev libprotozero-dev \
     libsndfile1-dev libstb-dev libxxhash-dev ninja-build nlohmann-json3-dev opencl-c-headers \
     pkg-config python3-dev python3-venv python3-xstatic-dagre

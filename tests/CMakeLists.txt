@@ -12,7 +12,7 @@ target_link_libraries(test_support PUBLIC twite GTest::gmock GTest::gtest_main)
 target_compile_options(test_support PUBLIC -O0 -fPIC)
 target_precompile_headers(test_support PRIVATE ${TWITE_COMMON_HEADERS} <gmock/gmock.h>)
 
-foreach(folder IN ITEMS base ir ops passes cpu opencl runtime library compiler)
+foreach(folder IN ITEMS base ir ops passes cpu opencl runtime library compiler c)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_test ${sources})
@@ -22,6 +22,10 @@ foreach(folder IN ITEMS base ir ops passes cpu opencl runtime library compiler)
     add_test(NAME ${folder} COMMAND ${folder}_test)
   endif()
 endforeach()
+target_sources(c_test PRIVATE $<TARGET_OBJECTS:twite_c_objects>)
+
+add_executable(nnstreamer_client c/nnstreamer_client.c)
+target_link_libraries(nnstreamer_client PRIVATE twite::nnfw)
 
 add_test(NAME page_alignment
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/base/page-alignment ${CMAKE_READELF} ${PROJECT_BINARY_DIR})

@@ -1,21 +1,8 @@
 # Shared by the command and the Python package. The core library reads no zips.
-set(zip_by_default ON)
-if(CMAKE_CROSSCOMPILING)
-  set(zip_by_default OFF)
-endif()
-option(TWITE_WITH_ZIP "Read zip archives through minizip" ${zip_by_default})
+option(TWITE_WITH_ZIP "Read zip archives through minizip" ${TWITE_IS_NATIVE})
 
 add_library(twite_zip STATIC load.cpp zip.cpp)
 target_compile_options(twite_zip PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_zip PUBLIC .)
 target_link_libraries(twite_zip PUBLIC twite)
-
-if(TWITE_WITH_ZIP)
-  twite_find_headers(twite_minizip minizip/unzip.h libminizip-dev)
-  find_library(TWITE_MINIZIP minizip)
-  if(NOT TWITE_MINIZIP)
-    message(FATAL_ERROR "minizip is missing: apt-get install libminizip-dev")
-  endif()
-  target_link_libraries(twite_zip PRIVATE twite_minizip ${TWITE_MINIZIP})
-  target_compile_definitions(twite_zip PRIVATE TWITE_WITH_ZIP)
-endif()
+twite_use_library(twite_zip TWITE_WITH_ZIP minizip minizip/unzip.h libminizip-dev)

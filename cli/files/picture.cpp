@@ -13,6 +13,7 @@
 #define STBI_ONLY_PNM
 #include <stb/stb_image.h>
 
+#include "files/exif.h"
 #include "files/media.h"
 #include "terminal.h"
 #include "twite/operator.h"
@@ -128,17 +129,16 @@ Tensor decode_picture(std::string_view bytes, const TensorInfo& input,
                       const PictureOptions& flags) {
   const PictureOptions options = with_metadata(flags, input);
   const Layout layout = layout_of(input);
-  const Tensor original = decode(bytes, layout.channels);
+  const Tensor original = upright(decode(bytes, layout.channels), bytes);
 
   // A side that may vary follows the picture, unless the model suggests a real size for it.
-  Type type = input.type.with_shape(input.default_shape);
+  Type type = input.example_type();
   for (const int side : {0, 1}) {
     const int axis = layout.height_axis + side;
     if (input.type.shape[axis] == kUnknownDim && type.shape[axis] <= 1) {
       type.shape[axis] = original.shape()[side];
     }
   }
-  std::replace(type.shape.begin(), type.shape.end(), kUnknownDim, int64_t{1});
   require(type.bytes() > 0, "its shape {} has no room for a picture", type.shape);
 
   const ops::Picture op = picture_for(input, layout, type.shape, options);

@@ -64,8 +64,7 @@ Sound decode(std::string_view /*bytes*/) {
 
 // The axis of time is the only one longer than 1, or else the last whose size may vary.
 Type waveform_type(const TensorInfo& input, int64_t samples) {
-  Type type = input.type.with_shape(input.default_shape);
-  std::replace(type.shape.begin(), type.shape.end(), kUnknownDim, int64_t{1});
+  Type type = input.example_type();
   require(type.shape.contains(type.elements()), "its shape {} is not that of one waveform",
           input.default_shape);
   for (int axis = type.rank() - 1; axis >= 0 && type.elements() == 1; --axis) {

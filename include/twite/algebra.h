@@ -5,6 +5,7 @@
 #include "twite/ops/unary.h"
 #include "twite/rule.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 Pattern binary(ops::Binary::Function function, const Pattern& a, const Pattern& b);
@@ -32,3 +33,4 @@ Pattern product(const Pattern& a, const Pattern& b, const Pattern& c);
 Pattern scaled(const Pattern& x, double factor);
 
 }  // namespace twite
+#pragma GCC visibility pop

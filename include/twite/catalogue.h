@@ -8,6 +8,7 @@
 
 #include "twite/operator.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // Nothing stands for a setting that is left open. One number serves where a list is wanted, and an
@@ -49,3 +50,4 @@ std::span<const NamedOperator> named_operators();  // Sorted by name.
 const NamedOperator& named_operator(std::string_view name);
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "twite/digest.h"
 #include "twite/op.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // A large constant keeps how to make its data, not the data: weights stay in the mapped file,
@@ -56,3 +57,4 @@ class Constant {
 std::vector<Tensor> compute(const Op& op, Inputs inputs);
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 struct _cl_mem;            // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
 struct _cl_command_queue;  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // The start of the caller's own memory: a host pointer, or a place in an OpenCL buffer.
@@ -84,3 +85,4 @@ class ContextBuffer {
 };
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 
 #include "twite/model.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 enum class FileFormat : uint8_t { kTflite, kCircle, kOnnx, kNnpackage };
@@ -52,3 +53,4 @@ size_t save_model(const Model& model, const std::string& path,
 void require_writable(const std::string& path, std::optional<FileFormat> format = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

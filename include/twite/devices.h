@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 enum class DeviceKind : uint8_t { kGpu, kAccelerator, kCpu };
@@ -26,3 +27,4 @@ std::vector<DeviceInfo> devices();
 std::string_view to_string(DeviceKind kind);
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 struct Digest {
@@ -28,3 +29,4 @@ struct Digest {
 };
 
 }  // namespace twite
+#pragma GCC visibility pop

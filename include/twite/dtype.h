@@ -6,6 +6,7 @@
 #include <string_view>
 #include <type_traits>
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 enum class DType : uint8_t {
@@ -54,3 +55,4 @@ consteval DType dtype_of() {
 }
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // A failure that a model, an input or an option caused.
@@ -18,6 +19,18 @@ class Error : public std::runtime_error {
 
 // A valid request that Twite cannot serve.
 class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
+// The memory limit has been reached, or the system has no more.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+// Session::cancel() stopped the run.
+class Cancelled : public Error {
  public:
   using Error::Error;
 };
@@ -74,7 +87,9 @@ void require(bool condition, std::string_view pattern, const Args&... arguments)
   }
 }
 
-// In a handler of Error: throws it again, of the same class, as "context: message".
+// In a handler: throws an Error again, of the same class, as "context: message". std::bad_alloc
+// becomes OutOfMemory, and anything else passes as it is.
 [[noreturn]] void rethrow_within(std::string_view context);
 
 }  // namespace twite
+#pragma GCC visibility pop

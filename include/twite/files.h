@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // Files that get their names only once all of them are whole. Without commit(), none is left, and
@@ -42,3 +43,4 @@ void require_separate(const std::string& source, const std::vector<std::string>&
 void clean_up_files_on_signals();
 
 }  // namespace twite
+#pragma GCC visibility pop

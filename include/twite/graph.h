@@ -11,6 +11,7 @@
 #include "twite/op.h"
 #include "twite/value.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // A layer of the source model.
@@ -74,6 +75,8 @@ class Node {
 // a node whose operands are not yet static stay unknown until the graph is specialised.
 class Graph {
  public:
+  static constexpr int kMaxValues = 1 << 21;  // Inputs, constants and results, erased ones too.
+
   Graph();
   Graph(const Graph&) = delete;  // Values point at their graph.
   Graph& operator=(const Graph&) = delete;
@@ -166,3 +169,4 @@ std::string to_string(const Layer& layer);  // node "conv1" (Conv, opset 13)
 std::string to_string(const Node& node);    // Its first source layer, or else its operator.
 
 }  // namespace twite
+#pragma GCC visibility pop

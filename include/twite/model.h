@@ -11,6 +11,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // What a model's author says about an input or an output. Running the model does not apply it.
@@ -28,6 +29,9 @@ struct TensorInfo {
   Shape default_shape;  // The same, with the sizes that the file suggests for those, if it does.
   TensorMetadata metadata;
   std::string alias;  // Its name in the model's signature, if it has one.
+
+  Type type_for(const Shape& shape) const;  // Throws unless an input may have that shape.
+  Type example_type() const;  // At the default shape, with 1 for each size that is still open.
 };
 
 // The position of the tensor with this name, or else with this alias.
@@ -66,6 +70,10 @@ struct LoadOptions {
 
   // Which of Model::signatures to load; by default, the file's first graph.
   std::string signature;
+
+  // The most bytes that constants may take as they are unpacked and folded, besides the mapped
+  // file. By default, the machine's memory.
+  size_t memory_limit = 0;
 };
 
 // Reads a model, whatever its file is called. Weights stay in the mapped file. A damaged file
@@ -80,3 +88,4 @@ Model load_model(std::span<const std::byte> bytes, const LoadOptions& options = 
 void require_runnable(const Model& model);
 
 }  // namespace twite
+#pragma GCC visibility pop

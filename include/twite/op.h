@@ -29,6 +29,7 @@
 #include "twite/tensor.h"
 #include "twite/value.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 using Types = std::span<const Type>;
@@ -199,3 +200,4 @@ class Op {
 std::string to_string(const Op& op);
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "twite/session.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // Opens the device that a session with these options would use, and gives null if it would use
@@ -18,3 +19,4 @@ const DeviceInfo* open_device(const SessionOptions& options);
 std::vector<std::string> device_features(const std::string& device);
 
 }  // namespace twite
+#pragma GCC visibility pop

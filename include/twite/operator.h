@@ -8,6 +8,7 @@
 #include "twite/context.h"
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // What an operator is told of a tensor before it runs.
@@ -106,3 +107,4 @@ class Operator {
 };
 
 }  // namespace twite
+#pragma GCC visibility pop

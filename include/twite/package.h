@@ -11,6 +11,7 @@
 
 #include "twite/model.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 inline constexpr std::string_view kPackageManifest = "metadata/MANIFEST";
@@ -29,3 +30,4 @@ Model load_package(const std::string& name, const PackageReader& read,
                    const LoadOptions& options = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

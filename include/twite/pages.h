@@ -7,6 +7,7 @@
 #include "twite/quantize.h"
 #include "twite/session.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 std::string to_dot(const Model& model);
@@ -16,3 +17,4 @@ std::string to_html(const Model& model, const PlanInfo& profile);        // By t
 std::string to_html(const Model& source, const QuantizeReport& report);  // By error.
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 #include "twite/graph.h"
 #include "twite/rule.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 struct OptimizeOptions {
@@ -29,3 +30,4 @@ std::vector<std::string> pass_names();  // In the order in which they run.
 std::vector<std::string> rule_names();
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 class Match;
@@ -119,3 +120,4 @@ std::optional<double> scalar_of(Value value);
 bool is_written_as(double value, double number);
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 
 #include "twite/convert.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 enum class Scheme : uint8_t {
@@ -95,3 +96,4 @@ Quantized quantize_model(const Model& model, const Samples& calibration,
                          const QuantizeOptions& options = {}, const Samples& test = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

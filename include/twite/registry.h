@@ -10,6 +10,7 @@
 
 #include "twite/op.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // A layer of a model file, as the maker of a registered operator sees it.
@@ -47,3 +48,4 @@ void register_operator(std::string type, OperatorMaker make);
 std::vector<std::string> built_in_operators(std::string_view format);
 
 }  // namespace twite
+#pragma GCC visibility pop

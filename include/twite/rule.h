@@ -8,6 +8,7 @@
 
 #include "twite/pattern.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 struct Rule {
@@ -40,3 +41,4 @@ struct RuleObserver {
 int64_t apply_rules(Graph& graph, std::span<const Rule> rules, const RuleObserver& observer = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "twite/quantize.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // The inputs that samples are for: the model's own, unless the options cut it.
@@ -17,3 +18,4 @@ std::vector<TensorInfo> sampled_inputs(const Model& model, const ConvertOptions&
 Samples samples_in(const std::vector<Tensor>& arrays, std::vector<TensorInfo>& inputs);
 
 }  // namespace twite
+#pragma GCC visibility pop

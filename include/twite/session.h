@@ -8,9 +8,10 @@
 #include <vector>
 
 #include "twite/devices.h"
-#include "twite/limits.h"
+#include "twite/machine_limits.h"
 #include "twite/model.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 enum class BackendKind : uint8_t { kCpu, kOpenCl, kReference, kAuto };
@@ -33,6 +34,10 @@ struct SessionOptions {
   Precision precision = Precision::kF32;
   std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
   std::string cache;  // A folder that keeps packed weights for the next load. Made if need be.
+
+  // The most bytes that a session and its clones may hold in packed weights, activations and
+  // scratch memory. Past it they throw OutOfMemory. By default, the machine's memory.
+  size_t memory_limit = 0;
 
   std::string device;       // A position in devices(), or a part of a name. By default, the first.
   bool strict = false;      // It is an error if a node falls back from the OpenCL device.
@@ -69,7 +74,7 @@ struct PlanInfo {
   bool complete = true;        // False if the rest is planned only when data gives its sizes.
 };
 
-// A session serves one thread at a time; clone it for others.
+// A session serves one thread at a time, and throws Error at a second. Clone it for others.
 class Session {
  public:
   explicit Session(Model model, const SessionOptions& options = {});
@@ -94,6 +99,14 @@ class Session {
     return run(std::span(inputs.begin(), inputs.end()));
   }
 
+  // Copies the results to `outputs`, which have their data types and shapes. Unlike views of the
+  // session's own memory, these cannot be overwritten by another thread's run.
+  void run(std::span<const ConstView> inputs, std::span<const View> outputs);
+
+  // From any thread: the run in progress, if there is one, throws Cancelled before its next step.
+  // Recurrent state stays as it was, and the session can run again.
+  void cancel() noexcept;
+
   void reset();           // Clears recurrent state.
   Session clone() const;  // Shares weights and plans, and starts from cleared state.
 
@@ -108,7 +121,7 @@ class Session {
   double time_on_device(std::span<const ConstView> inputs);
 
   // Times this session's instruction set and threads, for a few milliseconds.
-  Limits measure_limits();
+  MachineLimits measure_limits();
 
  private:
   class Impl;
@@ -121,3 +134,4 @@ std::string_view version();
 std::string_view instruction_set();  // The best one that this CPU and TWITE_MAX_ISA allow.
 
 }  // namespace twite
+#pragma GCC visibility pop

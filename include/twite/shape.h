@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 inline constexpr int kMaxRank = 12;
@@ -89,3 +90,4 @@ int64_t checked_add(int64_t a, int64_t b);
 int64_t checked_mul(int64_t a, int64_t b);
 
 }  // namespace twite
+#pragma GCC visibility pop

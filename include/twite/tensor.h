@@ -10,6 +10,7 @@
 #include "twite/error.h"
 #include "twite/type.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 template <class Void>
@@ -67,3 +68,4 @@ std::vector<double> to_reals(const ConstView& view);
 std::vector<int64_t> to_integers(const ConstView& view);
 
 }  // namespace twite
+#pragma GCC visibility pop

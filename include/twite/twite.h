@@ -5,7 +5,7 @@
 #include "twite/catalogue.h"
 #include "twite/convert.h"
 #include "twite/files.h"
-#include "twite/limits.h"
+#include "twite/machine_limits.h"
 #include "twite/opencl.h"
 #include "twite/ops.h"
 #include "twite/package.h"

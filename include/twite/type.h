@@ -10,6 +10,7 @@
 #include "twite/dtype.h"
 #include "twite/shape.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 inline constexpr int64_t kMaxTensorBytes = sizeof(size_t) < 8 ? (1LL << 31) - 1 : 1LL << 34;
@@ -66,6 +67,9 @@ struct Type {
   int64_t elements() const { return shape.product(); }
   size_t bytes() const;  // Throws past kMaxTensorBytes.
 
+  // Whether a tensor of this type may have that shape, once its open sizes are given.
+  bool accepts(const Shape& other) const;
+
   Type with_shape(const Shape& other) const { return {element, other}; }
   Type with_element(Element other) const { return {std::move(other), shape, ranked}; }
 
@@ -79,3 +83,4 @@ std::string to_string(const Element& element);  // Different elements give diffe
 std::string to_string(const Type& type);
 
 }  // namespace twite
+#pragma GCC visibility pop

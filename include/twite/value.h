@@ -8,6 +8,7 @@
 
 #include "twite/type.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 class Constant;
@@ -72,3 +73,4 @@ class Value {
 using Values = std::span<const Value>;
 
 }  // namespace twite
+#pragma GCC visibility pop

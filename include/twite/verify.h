@@ -9,6 +9,7 @@
 #include "twite/convert.h"
 #include "twite/session.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // How far a tensor is from the reference's.
@@ -98,3 +99,4 @@ CompareReport compare_models(const Model& model, const Model& other,
 Tensor seeded_tensor(const Type& type, uint64_t seed);
 
 }  // namespace twite
+#pragma GCC visibility pop

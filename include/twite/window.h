@@ -7,6 +7,7 @@
 
 #include "twite/shape.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 inline constexpr int kMaxSpatialRank = 3;
@@ -105,3 +106,4 @@ std::string to_string(const Window& window);
 std::string to_string(const Padding& padding);
 
 }  // namespace twite
+#pragma GCC visibility pop

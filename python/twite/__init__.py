@@ -10,7 +10,14 @@ from twite._compiler import (
     convert,
     quantize,
 )
-from twite._core import Error, Unsupported, built_in_operators, instruction_set
+from twite._core import (
+    Cancelled,
+    Error,
+    OutOfMemory,
+    Unsupported,
+    built_in_operators,
+    instruction_set,
+)
 from twite._core import version as _version
 from twite._devices import Device, device_features, devices
 from twite._explain import (
@@ -30,6 +37,7 @@ from twite._session import Session
 __version__ = _version()
 __all__ = [
     "CacheInfo",
+    "Cancelled",
     "CompareReport",
     "ConvertReport",
     "Departure",
@@ -39,6 +47,7 @@ __all__ = [
     "LayerHarm",
     "LayerMatch",
     "MaxErrorExceeded",
+    "OutOfMemory",
     "OutputAccuracy",
     "Plan",
     "Quantization",

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
+from weakref import WeakSet
 
 from numpy.typing import NDArray
 
@@ -19,6 +20,9 @@ Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 class Session:
     """A model that is ready to run. Threads that share a session take turns; see `clone`.
 
+    A pickle holds the model's absolute path, or its bytes, and the options. Like a clone, it starts
+    from cleared state.
+
     Args:
         model: The path of a model file or an nnpackage, or the contents of the file or zip.
         backend: "cpu", "opencl", "reference" or "auto".
@@ -28,6 +32,8 @@ class Session:
         signature: The entry point, in a file that has several; by default, its first graph.
         disabled_rules: The names of rewrite rules or passes to leave out, or "all".
         cache: A folder, made if need be, that keeps graphs and packed weights for the next load.
+        memory_limit: The most bytes for weights, activations and scratch memory, with those of
+            its clones. By default, the machine's memory.
         device: A position in `devices()`, or a part of a name. By default, the first.
         strict: Whether it is an error if a layer falls back from the device to the CPU.
         pins: Back ends by layer name or operator, where * is any text. The last match counts.
@@ -45,16 +51,46 @@ class Session:
         signature: str | None = None,
         disabled_rules: str | Iterable[str] = (),
         cache: str | os.PathLike[str] | None = None,
+        memory_limit: int | None = None,
         device: int | str | None = None,
         strict: bool = False,
         pins: Mapping[str, str] | None = None,
         tune_seconds: float = 0,
     ) -> None:
-        loaded = load(model, shapes, signature)
-        options = session_options(
-            backend, threads, precision, disabled_rules, cache, device, strict, pins, tune_seconds
-        )
-        self._native = _core.Session(loaded, options)
+        source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else model
+        loading = {"shapes": as_sizes(shapes), "signature": signature}
+        running = {
+            "backend": backend,
+            "threads": threads,
+            "precision": precision,
+            "disabled_rules": as_names(disabled_rules),
+            "cache": cache and os.path.abspath(cache),
+            "memory_limit": memory_limit,
+            "device": device,
+            "strict": strict,
+            "pins": dict(pins or {}),
+            "tune_seconds": tune_seconds,
+        }
+        self._open(source, loading, running)
+
+    def _open(self, source: Any, loading: dict[str, Any], running: dict[str, Any]) -> None:
+        model = load(source, **loading, memory_limit=running["memory_limit"])
+        self._native = _core.Session(model, session_options(**running))
+        lasting = source if isinstance(source, bytes) else os.path.abspath(os.fsdecode(source))
+        self._recipe = lasting, loading, running
+        _sessions.add(self)
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._recipe
+
+    def __setstate__(self, recipe: tuple[Any, ...]) -> None:
+        self._open(*recipe)
+
+    @cached_property
+    def _native(self) -> _core.Session:
+        """Reached only after `_abandon_running_sessions`."""
+        self._open(*self._recipe)
+        return self._native
 
     @cached_property
     def inputs(self) -> list[TensorInfo]:
@@ -89,6 +125,10 @@ class Session:
         """
         return self._native.run(inputs)
 
+    def cancel(self) -> None:
+        """From another thread: the run in progress, if there is one, raises `Cancelled`."""
+        self._native.cancel()
+
     def reset(self) -> None:
         """Clears recurrent state."""
         self._native.reset()
@@ -97,6 +137,7 @@ class Session:
         """A session for another thread. It shares the weights, and starts from cleared state."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), _native=self._native.clone())
+        _sessions.add(other)
         return other
 
     def plan(self, shapes: Iterable[Sequence[int]] = ()) -> Plan:
@@ -117,13 +158,30 @@ class Session:
         return self._native.time_on_device(inputs)
 
 
+_sessions: WeakSet[Session] = WeakSet()
+_abandoned: list[_core.Session] = []  # Caught halfway through a run, and so never destroyed.
+
+
+def _abandon_running_sessions() -> None:
+    """A forked child has none of the threads that were running them, and would wait for ever."""
+    for session in _sessions:
+        if "_native" in vars(session) and session._native.is_taken():
+            _abandoned.append(vars(session).pop("_native"))
+
+
+os.register_at_fork(after_in_child=_abandon_running_sessions)
+
+
 def load(
-    source: Source, shapes: Mapping[str, Sequence[int]] | None, signature: str | None
+    source: Source,
+    shapes: Mapping[str, Sequence[int]] | None,
+    signature: str | None,
+    memory_limit: int | None = None,
 ) -> _core.Model:
-    sizes = as_sizes(shapes)
+    options = as_sizes(shapes), signature or "", memory_limit or 0
     if isinstance(source, bytes | bytearray | memoryview):
-        return _core.load_bytes(bytes(source), sizes, signature or "")
-    return _core.load_file(os.fsencode(source), sizes, signature or "")
+        return _core.load_bytes(bytes(source), *options)
+    return _core.load_file(os.fsencode(source), *options)
 
 
 def session_options(
@@ -132,6 +190,7 @@ def session_options(
     precision: str = "f32",
     disabled_rules: str | Iterable[str] = (),
     cache: str | os.PathLike[str] | None = None,
+    memory_limit: int | None = None,
     device: int | str | None = None,
     strict: bool = False,
     pins: Mapping[str, str] | None = None,
@@ -143,6 +202,7 @@ def session_options(
         precision,
         as_names(disabled_rules),
         os.fsencode(cache or ""),
+        memory_limit or 0,
         "" if device is None else str(device),
         strict,
         dict(pins or {}),

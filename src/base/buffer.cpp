@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/pages.h"
-#include "twite/error.h"
 
 namespace twite {
 namespace {
@@ -17,7 +16,7 @@ thread_local BufferPool* current_pool = nullptr;
 
 }  // namespace
 
-Buffer::Buffer(size_t size) : size_(size) {
+Buffer::Buffer(size_t size) : charge_(size), size_(size) {
   if (current_pool != nullptr && size >= kPooledBytes) {
     data_ = current_pool->take(size);
   } else if (size >= kHugePage / 2) {
@@ -26,7 +25,7 @@ Buffer::Buffer(size_t size) : size_(size) {
   } else {
     data_.reset(
         static_cast<std::byte*>(operator new(size, std::align_val_t{kAlignment}, std::nothrow)));
-    require(data_ != nullptr, "out of memory: {} bytes are needed", size);
+    if (!data_) out_of_memory(size);
   }
 }
 

@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "base/budget.h"
+
 namespace twite {
 
 inline constexpr size_t kAlignment = 64;
@@ -19,7 +21,7 @@ constexpr T round_up(T a, std::type_identity_t<T> multiple) {
   return ceil_div(a, multiple) * multiple;
 }
 
-// Uninitialised bytes on a cache-line boundary. Running out of memory throws Error.
+// Uninitialised bytes on a cache-line boundary. They count against the thread's budget.
 class Buffer {
  public:
   Buffer() = default;
@@ -43,6 +45,7 @@ class Buffer {
     void operator()(std::byte* data) const;
   };
 
+  Charge charge_;
   std::unique_ptr<std::byte, Free> data_;
   size_t size_ = 0;
 };

@@ -65,8 +65,14 @@ void rethrow_within(std::string_view context) {
     throw;
   } catch (const Unsupported& error) {
     unsupported("{}: {}", context, error.what());
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory(formatted("{}: {}", context, error.what()));
+  } catch (const Cancelled& error) {
+    throw Cancelled(formatted("{}: {}", context, error.what()));
   } catch (const Error& error) {
     fail("{}: {}", context, error.what());
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory(formatted("{}: out of memory", context));
   }
 }
 

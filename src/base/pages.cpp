@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "twite/error.h"
 
 namespace twite {
 namespace {
@@ -19,12 +18,12 @@ size_t distance_to_boundary(const std::byte* data, size_t page) {
 }  // namespace
 
 std::span<std::byte> map_pages(size_t size) {
-  require(size < PTRDIFF_MAX - 2 * kHugePage, "out of memory: {} bytes are needed", size);
+  if (size >= PTRDIFF_MAX - 2 * kHugePage) out_of_memory(size);
   const size_t length =
       round_up(size, size % kHugePage >= kHugePage / 2 ? kHugePage : getpagesize());
   void* data =
       mmap(nullptr, length + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  require(data != MAP_FAILED, "out of memory: {} bytes are needed", size);
+  if (data == MAP_FAILED) out_of_memory(size);
   const std::span all(static_cast<std::byte*>(data), length + kHugePage);
   const size_t start = distance_to_boundary(all.data(), kHugePage);
   unmap_pages(all.first(start));

@@ -21,6 +21,7 @@ std::shared_ptr<std::byte> Slab::take(size_t size) {
     return {buffer, buffer->data()};
   }
   size = round_up(size, kAlignment);
+  const auto charge = std::make_shared<Charge>(size);
   if (size > free_.size()) {
     const std::span<std::byte> pages = map_pages(std::max(size, kRegion));
     discard_pages(free_);
@@ -30,9 +31,10 @@ std::shared_ptr<std::byte> Slab::take(size_t size) {
   const std::span<std::byte> piece = free_.first(size);
   free_ = free_.subspan(size);
   // A deleter outlives its call for as long as there are weak pointers.
-  return {piece.data(), [piece, region = region_](std::byte* /*data*/) mutable {
+  return {piece.data(), [piece, region = region_, held = charge](std::byte* /*data*/) mutable {
             discard_pages(piece);
             region.reset();
+            held.reset();
           }};
 }
 

@@ -63,6 +63,12 @@ void Type::check() const {
           "{} quantization scales do not fit axis {} of {}", q.scales.size(), q.axis, shape);
 }
 
+bool Type::accepts(const Shape& other) const {
+  const auto fits = [](int64_t size, int64_t own) { return own == kUnknownDim || own == size; };
+  return std::all_of(other.begin(), other.end(), [](int64_t size) { return size >= 0; }) &&
+         (!ranked || std::equal(other.begin(), other.end(), shape.begin(), shape.end(), fits));
+}
+
 std::string to_string(const Element& element) {
   const Quantization* q = element.quantization();
   if (q == nullptr) return std::string(to_string(element.dtype()));

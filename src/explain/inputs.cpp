@@ -26,13 +26,6 @@ Tensor seeded_tensor(const Type& type, uint64_t seed) {
 namespace explain {
 namespace {
 
-bool accepts(const Type& declared, const Shape& shape) {
-  return !declared.ranked || std::equal(shape.begin(), shape.end(), declared.shape.begin(),
-                                        declared.shape.end(), [](int64_t size, int64_t fixed) {
-                                          return fixed == kUnknownDim || fixed == size;
-                                        });
-}
-
 Shape with_channels_first(Shape shape) {
   if (shape.size() > 2) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
   return shape;
@@ -53,10 +46,7 @@ std::vector<double> transposed(std::span<const double> values, int64_t batch, in
 }  // namespace
 
 Tensor seeded_input(const Model& model, size_t index) {
-  const TensorInfo& input = model.inputs[index];
-  Shape shape = input.default_shape;
-  std::replace(shape.begin(), shape.end(), kUnknownDim, int64_t{1});
-  return seeded_tensor(input.type.with_shape(shape), index);
+  return seeded_tensor(model.inputs[index].example_type(), index);
 }
 
 Shape with_channels_last(const Shape& shape) {
@@ -71,14 +61,14 @@ std::vector<double> with_channels_last(std::span<const double> values, const Sha
 
 Tensor converted(const ConstView& given, const TensorInfo& input) {
   Shape shape = given.shape();
-  const bool fits = accepts(input.type, shape);
+  const bool fits = input.type.accepts(shape);
   if (fits && given.type.element == input.type.element) return Tensor::copy_of(given);
 
   std::vector<double> values = to_reals(given);
-  if (!fits && accepts(input.type, with_channels_last(shape))) {
+  if (!fits && input.type.accepts(with_channels_last(shape))) {
     values = with_channels_last(values, shape);
     shape = with_channels_last(shape);
-  } else if (!fits && accepts(input.type, with_channels_first(shape))) {
+  } else if (!fits && input.type.accepts(with_channels_first(shape))) {
     values = transposed(values, shape[0], shape.slice(1, shape.size() - 1).product());
     shape = with_channels_first(shape);
   } else if (!fits) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <filesystem>
 
+#include "base/budget.h"
 #include "base/mapping.h"
 #include "formats/importer.h"
 #include "formats/nnpackage/files.h"
@@ -59,12 +60,14 @@ Model import(const SharedBytes& file, const std::string& path, const LoadOptions
   fail("it is not a TFLite, circle or ONNX model, or its start is truncated or damaged");
 }
 
-Model load(std::string name, const std::function<Model()>& read) {
+Model load(std::string name, const LoadOptions& options, const std::function<Model()>& read) {
+  const auto budget = std::make_shared<Budget>(options.memory_limit);
+  const Budget::Scope scope(budget);
   try {
     Model model = read();
     model.name = std::move(name);
     return model;
-  } catch (const Error&) {
+  } catch (...) {
     rethrow_within(name);
   }
 }
@@ -78,6 +81,22 @@ std::vector<TensorInfo> numbered(std::string_view prefix, Values values) {
 }
 
 }  // namespace
+
+Type TensorInfo::type_for(const Shape& shape) const {
+  if (!type.accepts(shape)) {
+    fail("input {} has shape {}, but the model needs {}", in_quotes(name), shape,
+         type.with_element(type.dtype()));
+  }
+  Type bound = type.with_shape(shape);
+  bound.check();
+  return bound;
+}
+
+Type TensorInfo::example_type() const {
+  Shape shape = default_shape;
+  std::replace(shape.begin(), shape.end(), kUnknownDim, int64_t{1});
+  return type.with_shape(shape);
+}
 
 Model Model::of(std::shared_ptr<Graph> graph) {
   Model model{.name = std::string(kUnnamed),
@@ -93,17 +112,17 @@ Model load_model(const std::string& path, const LoadOptions& options) {
   if (std::error_code error; std::filesystem::is_directory(path, error)) {
     return load_package(path, nnpackage::folder_reader(path), options);
   }
-  return load(path, [&] { return import(map_file(path), path, options); });
+  return load(path, options, [&] { return import(map_file(path), path, options); });
 }
 
 Model load_model(std::span<const std::byte> bytes, const LoadOptions& options,
                  std::shared_ptr<const void> owner) {
-  return load(std::string(kUnnamed),
+  return load(std::string(kUnnamed), options,
               [&] { return import(nnpackage::readable({bytes, std::move(owner)}), "", options); });
 }
 
 Model load_package(const std::string& name, const PackageReader& read, const LoadOptions& options) {
-  return load(name, [&] {
+  return load(name, options, [&] {
     require(read(std::string(kPackageManifest)).has_value(),
             "it is a folder, but not an nnpackage, as it has no {}", kPackageManifest);
     return nnpackage::import(read, options);

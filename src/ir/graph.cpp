@@ -59,6 +59,7 @@ Graph::Scope::~Scope() {
 }
 
 Value Graph::add_value(Type type) {
+  require(num_values() < kMaxValues, "the graph has more than {} tensors", kMaxValues);
   return Value(&values_.emplace_back(Value::Data{this, num_values(), std::move(type)}));
 }
 

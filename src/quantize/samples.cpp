@@ -5,13 +5,6 @@
 namespace twite::quant {
 namespace {
 
-bool fits(const Type& declared, const Shape& shape) {
-  return !declared.ranked || std::equal(shape.begin(), shape.end(), declared.shape.begin(),
-                                        declared.shape.end(), [](int64_t size, int64_t wanted) {
-                                          return wanted == kUnknownDim || wanted == size;
-                                        });
-}
-
 void require_float(const Model& model) {
   for (const Node& node : model.graph->nodes()) {
     for (const Value x : node.operands()) {
@@ -49,7 +42,7 @@ Model float_model(const Model& source, const Samples& samples, const ConvertOpti
     const std::vector<Tensor> first = samples.read(0);
     for (size_t i = 0; i < std::min(first.size(), sized.inputs.size()); ++i) {
       TensorInfo& input = sized.inputs[i];
-      if (fits(input.type, first[i].shape())) input.default_shape = first[i].shape();
+      if (input.type.accepts(first[i].shape())) input.default_shape = first[i].shape();
     }
   }
   Model floats = convert_model(sized, options);

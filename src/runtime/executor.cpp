@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "twite/ops/control.h"
+
 namespace twite {
 
 const std::shared_ptr<const Stage>& Executor::Visit::stage_for(const StageRequest& request) {
@@ -14,6 +16,8 @@ const std::shared_ptr<const Stage>& Executor::Visit::stage_for(const StageReques
 }
 
 std::span<const ConstView> Executor::Visit::run(const Graph& graph, Inputs inputs) {
+  require(++context_.trips <= ops::Loop::kMaxTrips,
+          "the run's loops have not ended after the limit of {} trips", ops::Loop::kMaxTrips);
   std::unique_ptr<Executor>& child = children_[graph.identity()];
   if (!child) child = std::make_unique<Executor>(context_);
   return child->run(graph, inputs);
@@ -29,7 +33,7 @@ std::span<const ConstView> Executor::run(const Graph& graph, Inputs inputs) {
     const std::span<double> seconds =
         context_.profiler != nullptr ? context_.profiler->seconds_for(stage) : std::span<double>();
     stage->plan.run(inputs_, context_.processors.workspace(stage->plan.info(), arenas_[depth % 2]),
-                    {seconds, context_.seconds_on_device}, outputs_);
+                    {seconds, context_.seconds_on_device, &context_.cancelled}, outputs_);
     if (!stage->rest.graph) return outputs_;
 
     continue_with(stage->rest, visit);

@@ -20,6 +20,8 @@ struct ExecutionContext {
 
   std::shared_ptr<Planner> planner;
   Processors processors;
+  std::atomic<bool> cancelled = false;
+  int64_t trips = 0;  // Of all this run's loops together.
   Profiler* profiler = nullptr;
   double* seconds_on_device = nullptr;
 };

@@ -218,7 +218,9 @@ void Plan::run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopw
   for (size_t i = 0; i < inputs.size(); ++i) callers[i] = {const_cast<void*>(inputs[i].data)};
   Run run(*this, callers, workspace);
   Clock::time_point begin;
+  stopwatch.throw_if_cancelled();  // A loop's body may have no steps.
   for (size_t index = 0; index < calls_.size(); ++index) {
+    stopwatch.throw_if_cancelled();
     if (stopwatch.on_device != nullptr && index == first_inner_) {
       run.wait();
       begin = Clock::now();

@@ -1,6 +1,7 @@
 // A static graph made ready to run: kernels configured, and a place for every tensor.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <span>
 #include <vector>
@@ -18,10 +19,17 @@ struct Workspace {
   opencl::Queue* queue = nullptr;
 };
 
-// Where a run adds up its times, if anywhere.
+// Where a run adds up its times, if anywhere, and what stops it.
 struct Stopwatch {
   std::span<double> steps;
   double* on_device = nullptr;  // All but the copies of inputs and outputs.
+  const std::atomic<bool>* cancelled = nullptr;
+
+  void throw_if_cancelled() const {
+    if (cancelled != nullptr && cancelled->load(std::memory_order_relaxed)) [[unlikely]] {
+      throw Cancelled("the run was cancelled");
+    }
+  }
 };
 
 // Immutable, so sessions on several threads can share it. Each brings its own workspace.

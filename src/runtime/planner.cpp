@@ -48,7 +48,8 @@ std::vector<Constant::Ptr> StageRequest::contents() const {
 }
 
 Planner::Planner(const Model& model, const SessionOptions& options)
-    : threads_(thread_count(options.threads)),
+    : budget_(std::make_shared<Budget>(options.memory_limit)),
+      threads_(thread_count(options.threads)),
       optimize_{options.disabled_rules},
       pins_(options.pins),
       strict_(options.strict),

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "backends/opencl/context.h"
+#include "base/budget.h"
 #include "base/cpu.h"
 #include "base/store.h"
 #include "runtime/plan.h"
@@ -45,6 +46,7 @@ class Planner {
   int threads() const { return threads_; }
   const Backends& backends() const { return backends_; }
   const std::shared_ptr<opencl::Context>& device() const { return device_; }  // May be null.
+  const std::shared_ptr<Budget>& budget() const { return budget_; }
   CacheInfo cache_info();
   std::shared_ptr<const Stage> stage(const StageRequest& request);
 
@@ -63,6 +65,7 @@ class Planner {
   Entry make_entry(const StageRequest& request);
   void evict();
 
+  std::shared_ptr<Budget> budget_;
   int threads_;
   OptimizeOptions optimize_;
   std::vector<Pin> pins_;

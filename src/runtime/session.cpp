@@ -19,28 +19,9 @@ Enum parse(std::string_view what, std::string_view name,
   fail("{} is no {}; the choices are {}", in_quotes(name), what, choices);
 }
 
-bool accepts(const Type& declared, const Shape& shape) {
-  return std::all_of(shape.begin(), shape.end(), [](int64_t size) { return size >= 0; }) &&
-         (!declared.ranked || std::equal(shape.begin(), shape.end(), declared.shape.begin(),
-                                         declared.shape.end(), [](int64_t size, int64_t wanted) {
-                                           return wanted == kUnknownDim || wanted == size;
-                                         }));
-}
-
 bool is_readable(const ConstView& view) {
   const size_t alignment = size_of(view.dtype() == DType::kC64 ? DType::kF32 : view.dtype());
   return view.data != nullptr && reinterpret_cast<uintptr_t>(view.data) % alignment == 0;
-}
-
-// The type that an input of this shape has in the model.
-Type bound_type(const TensorInfo& input, const Shape& shape) {
-  if (!accepts(input.type, shape)) {
-    fail("input {} has shape {}, but the model needs {}", in_quotes(input.name), shape,
-         Type{input.type.dtype(), input.type.shape, input.type.ranked});
-  }
-  Type type = input.type.with_shape(shape);
-  type.check();
-  return type;
 }
 
 }  // namespace
@@ -71,18 +52,34 @@ class Session::Impl {
   std::unique_ptr<Impl> clone() const { return std::make_unique<Impl>(model_, context_.planner); }
 
   std::span<const ConstView> run(Inputs inputs) {
-    return exclusively([&] {
+    return exclusively([&] { return advance(execute(inputs)); });
+  }
+
+  void run(Inputs inputs, Outputs outputs) {
+    exclusively([&] {
+      require(outputs.size() == model_->outputs.size(), "it has {} outputs, but was given {}",
+              model_->outputs.size(), outputs.size());
       const std::span<const ConstView> results = execute(inputs);
-      set_state(results.subspan(model_->outputs.size()));
-      return results.first(model_->outputs.size());
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        if (outputs[i].dtype() != results[i].dtype() || outputs[i].shape() != results[i].shape()) {
+          fail("output {} is {}, but its memory is {}", in_quotes(model_->outputs[i].name),
+               results[i].type, outputs[i].type);
+        }
+      }
+      for (size_t i = 0; const ConstView& result : advance(results)) {
+        std::ranges::copy(result.bytes(), outputs[i++].bytes().begin());
+      }
     });
   }
+
+  void cancel() { context_.cancelled = true; }
 
   void reset() {
     exclusively([&] { set_state<Tensor>(model_->initial_state); });
   }
 
   PlanInfo plan(std::span<const Shape> shapes) const {
+    const Budget::Scope scope(context_.planner->budget());
     try {
       if (!shapes.empty()) require_input_count(shapes.size());
       std::vector<ConstView> views;
@@ -91,14 +88,14 @@ class Session::Impl {
         require(has_default || !shapes.empty(), "input {} is {}; give it a shape",
                 in_quotes(input.name), input.type);
         views.push_back(
-            {bound_type(input, shapes.empty() ? input.default_shape : shapes[views.size()])});
+            {input.type_for(shapes.empty() ? input.default_shape : shapes[views.size()])});
       }
       views.insert(views.end(), model_->initial_state.begin(), model_->initial_state.end());
       const std::shared_ptr<const Stage> stage = context_.planner->stage({*model_->graph, views});
       PlanInfo info = stage->plan.info();
       info.complete = !stage->rest.graph;
       return info;
-    } catch (const Error&) {
+    } catch (...) {
       rethrow_within(model_->name);
     }
   }
@@ -124,7 +121,7 @@ class Session::Impl {
     });
   }
 
-  Limits measure_limits() {
+  MachineLimits measure_limits() {
     return exclusively([&] {
       return cpu::measure_limits(backends().isa, backends().float_factors,
                                  context_.processors.pool());
@@ -140,9 +137,11 @@ class Session::Impl {
       busy->store(false, std::memory_order_release);
     };
     const std::unique_ptr<std::atomic<bool>, decltype(release)> guard(&busy_);
+    const Budget::Scope scope(context_.planner->budget());
+    context_.cancelled.store(false, std::memory_order_relaxed);
     try {
       return body();
-    } catch (const Error&) {
+    } catch (...) {
       rethrow_within(model_->name);
     }
   }
@@ -164,15 +163,22 @@ class Session::Impl {
              given.dtype(), declared.type.dtype());
       }
       const ConstView& bound =
-          arguments_.emplace_back(ConstView{bound_type(declared, given.shape()), given.data});
+          arguments_.emplace_back(ConstView{declared.type_for(given.shape()), given.data});
       if (bound.type.bytes() > 0 && !is_readable(bound)) {
         fail("the data of input {} is null or misaligned", in_quotes(declared.name));
       }
     }
     arguments_.insert(arguments_.end(), state_.begin(), state_.end());
+    context_.trips = 0;
     context_.profiler = profiler;
     context_.seconds_on_device = seconds_on_device;
     return executor_.run(*model_->graph, arguments_);
+  }
+
+  // Keeps the next state, and gives the model's own outputs.
+  std::span<const ConstView> advance(std::span<const ConstView> results) {
+    set_state(results.subspan(model_->outputs.size()));
+    return results.first(model_->outputs.size());
   }
 
   template <class AnyView>
@@ -208,7 +214,7 @@ Session::Session(Model model, const SessionOptions& options) {
 }
 
 Session::Session(const std::string& path, const SessionOptions& options)
-    : Session(load_model(path), options) {}
+    : Session(load_model(path, {.memory_limit = options.memory_limit}), options) {}
 Session::Session(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
@@ -220,11 +226,13 @@ std::string_view Session::instruction_set() const { return name(impl_->backends(
 const DeviceInfo* Session::device() const { return impl_->device(); }
 CacheInfo Session::cache_info() const { return impl_->cache_info(); }
 std::span<const ConstView> Session::run(Inputs inputs) { return impl_->run(inputs); }
+void Session::run(Inputs inputs, Outputs outputs) { impl_->run(inputs, outputs); }
+void Session::cancel() noexcept { impl_->cancel(); }
 void Session::reset() { impl_->reset(); }
 Session Session::clone() const { return Session(impl_->clone()); }
 PlanInfo Session::plan(std::span<const Shape> shapes) const { return impl_->plan(shapes); }
 PlanInfo Session::profile(Inputs inputs, int runs) { return impl_->profile(inputs, runs); }
 double Session::time_on_device(Inputs inputs) { return impl_->time_on_device(inputs); }
-Limits Session::measure_limits() { return impl_->measure_limits(); }
+MachineLimits Session::measure_limits() { return impl_->measure_limits(); }
 
 }  // namespace twite

@@ -64,11 +64,12 @@ def cli(command):
 
 @pytest.fixture(scope="session")
 def example():
-    """Runs a program of examples/cpp, as the release preset built it, and returns its process."""
-    folder = Path(__file__).parents[2] / "build/release/examples/cpp"
+    """Runs a program of examples/, as the release preset built it, and returns its process."""
+    folder = Path(__file__).parents[2] / "build/release/examples"
 
-    def run(name, *arguments):
-        return subprocess.run([folder / name, *arguments], capture_output=True, text=True)
+    def run(name, *arguments, stdin=None):
+        command = [folder / name, *arguments]
+        return subprocess.run(command, stdin=stdin, capture_output=True, text=True)
 
     return run
 

@@ -6,6 +6,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 struct NamedActivation {
@@ -54,3 +55,4 @@ Value activate(Value x, const NamedActivation& activation,
                const std::optional<Element>& output = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

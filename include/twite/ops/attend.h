@@ -6,6 +6,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // Between [B, S, heads * D] and [B, heads, S, D].
@@ -56,3 +57,4 @@ Attended attend(Value query, Value key, Value value, const AttentionOptions& opt
 Value rotary_embedding(Value x, Value cosines, Value sines, bool interleaved);
 
 }  // namespace twite
+#pragma GCC visibility pop

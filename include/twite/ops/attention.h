@@ -3,6 +3,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // (queries [B, S, H, D], keys [B, T, H, D], values [B, T, H, E], bias if any) -> [B, S, H, E], all
@@ -28,3 +29,4 @@ struct Attention {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include "twite/graph.h"
 #include "twite/ops/clamp.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 namespace ops {
 
@@ -95,3 +96,4 @@ inline Value operator/(Value a, double b) { return a / scalar_like(a, b); }
 inline Value operator-(double a, Value b) { return scalar_like(b, a) - b; }
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "twite/ops.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 Value integers(Graph& graph, const Shape& shape, std::span<const int64_t> values);
@@ -43,3 +44,4 @@ struct RunningTotal {
 };
 
 }  // namespace twite
+#pragma GCC visibility pop

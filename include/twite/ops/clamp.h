@@ -4,6 +4,7 @@
 #include <limits>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // Limits on the real value of a result. NaN passes through.
@@ -29,3 +30,4 @@ struct Clamp {
 std::string to_string(const Clamp& clamp);
 
 }  // namespace twite
+#pragma GCC visibility pop

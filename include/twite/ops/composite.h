@@ -7,6 +7,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // Importers turn each source layer into one of these, so the code that lowers a layer sees only
@@ -26,3 +27,4 @@ struct Composite {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

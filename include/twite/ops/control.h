@@ -7,6 +7,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // (condition, arguments...): the results of one branch, which takes the arguments. Only the
@@ -43,3 +44,4 @@ struct Loop {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

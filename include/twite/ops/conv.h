@@ -12,6 +12,7 @@
 #include "twite/ops/clamp.h"
 #include "twite/window.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // With as many groups as channels it is a depthwise convolution, whose output channel
@@ -54,3 +55,4 @@ struct TransposedConv {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 namespace ops {
 
@@ -70,3 +71,4 @@ Value through_float(Values operands, const Element& output,
                     const std::function<Value(Values)>& build);
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // Transforms floats [..., N, 2], each pair a real and an imaginary part, along N, which may be any
@@ -19,3 +20,4 @@ struct Fourier {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

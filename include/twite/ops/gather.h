@@ -3,6 +3,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // (data, indices): replaces `axis` of the data with the axes of the indices. The first
@@ -21,3 +22,4 @@ struct Gather {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include "twite/graph.h"
 #include "twite/ops/clamp.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 namespace ops {
 
@@ -34,3 +35,4 @@ Value matmul(Value a, Value b, const std::optional<Element>& output = {});
 Value dense(Value x, Value weights, Value bias = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

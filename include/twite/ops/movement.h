@@ -5,6 +5,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 namespace ops {
 
@@ -124,3 +125,4 @@ inline Value to_channels_last(Value x) { return move_axis(x, 1, -1); }
 inline Value to_channels_first(Value x) { return move_axis(x, -1, 1); }
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include "twite/graph.h"
 #include "twite/ops/activation.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 enum class Overflow : uint8_t { kSaturate, kWrap };
@@ -53,3 +54,4 @@ struct ComplexMul {
 
 }  // namespace ops
 }  // namespace twite
+#pragma GCC visibility pop

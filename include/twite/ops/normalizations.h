@@ -3,6 +3,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 struct Standardized {
@@ -42,3 +43,4 @@ struct LocalResponseNorm {
 };
 
 }  // namespace twite
+#pragma GCC visibility pop

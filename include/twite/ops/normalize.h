@@ -3,6 +3,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // (x, scale if any, shift if any), all floats: (x - mean) / sqrt(variance + epsilon) * scale +
@@ -25,3 +26,4 @@ struct Normalize {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // (pixels) or, for NV12, (luma, chroma) -> [height, width, channels] or [channels, height, width]
@@ -69,3 +70,4 @@ struct Picture {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

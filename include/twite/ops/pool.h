@@ -7,6 +7,7 @@
 #include "twite/ops/clamp.h"
 #include "twite/window.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // Padding takes no part in the maximum.
@@ -49,3 +50,4 @@ struct AveragePool {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include "twite/ops/pool.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // The root of the mean of the squares.
@@ -22,3 +23,4 @@ Value max_unpool(Value maxima, Value positions, const Shape& shape);
 Value dilate(Value x, const Dims& dilations, Value fill = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // alpha * a b + beta * c, for a matrix b. c may be null, and broadcasts.
@@ -25,3 +26,4 @@ std::function<Value(Value)> integer_dense(const Element& input, const std::vecto
                                           bool negates_first = false);
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // Floats that differ from run to run: uniform in [0, 1), or standard normal. Copies of the
@@ -28,3 +29,4 @@ struct RandomNumbers {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include "twite/ops/movement.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 Value flip(Value x, const Dims& axes);
@@ -34,3 +35,4 @@ Value batch_to_space(Value x, const Dims& block, const Dims& before, const Dims&
 Value channel_shuffle(Value x, int64_t groups);
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "twite/graph.h"
 #include "twite/ops/clamp.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 namespace ops {
 
@@ -91,3 +92,4 @@ RecurrentResult gru(const Sequence& sequence, Value bias, const GruVariant& vari
 RecurrentResult simple_rnn(const Sequence& sequence, const Activation& activation = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

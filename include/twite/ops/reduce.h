@@ -5,6 +5,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 namespace ops {
 
@@ -46,3 +47,4 @@ Value reduce(ops::Reduce::Function function, Value x, const Dims& axes, bool kee
              const std::optional<Element>& output = {});
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -3,6 +3,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // (images [N, H, W, C], boxes [R, 4] as corners (x, y, x, y) in pixels, image numbers [R]), in
@@ -29,3 +30,4 @@ struct RegionPool {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // Axes are resampled one after another, from the last to the first. Along each, an output is the
@@ -53,3 +54,4 @@ struct Resize {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

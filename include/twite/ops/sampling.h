@@ -5,6 +5,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 struct Sampler {
@@ -31,3 +32,4 @@ struct CropAndResize {
 };
 
 }  // namespace twite
+#pragma GCC visibility pop

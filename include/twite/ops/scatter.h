@@ -3,6 +3,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // (data, indices [..., K], updates [..., data's axes from K on]): a copy of the data in which each
@@ -22,3 +23,4 @@ struct Scatter {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

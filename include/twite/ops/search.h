@@ -5,6 +5,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // The k largest or smallest along an axis, best first and, among equals, first come first. NaN
@@ -60,3 +61,4 @@ struct NonMaxSuppression {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

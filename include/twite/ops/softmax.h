@@ -5,6 +5,7 @@
 
 #include "twite/graph.h"
 
+#pragma GCC visibility push(default)
 namespace twite::ops {
 
 // exp(beta * x) over its sum, or the logarithm of that.
@@ -23,3 +24,4 @@ struct Softmax {
 };
 
 }  // namespace twite::ops
+#pragma GCC visibility pop

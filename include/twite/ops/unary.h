@@ -6,6 +6,7 @@
 #include "twite/graph.h"
 #include "twite/ops/clamp.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 namespace ops {
 
@@ -91,3 +92,4 @@ inline Value sigmoid(Value x) { return unary(ops::Unary::Function::kSigmoid, x);
 inline Value relu(Value x) { return clamp(x, Clamp::relu()); }
 
 }  // namespace twite
+#pragma GCC visibility pop

@@ -64,11 +64,11 @@ double tile_rate(const GemmKernels& kernels, ThreadPool& pool) {
   });
 }
 
-std::vector<Limits::Copy> copy_rates(ThreadPool& pool) {
+std::vector<MachineLimits::Copy> copy_rates(ThreadPool& pool) {
   constexpr int64_t kSmallest = 32 << 10, kLargest = 8 << 20;
   const Buffer memory(kLargest);
   std::memset(memory.data(), 0, memory.size());
-  std::vector<Limits::Copy> copies;
+  std::vector<MachineLimits::Copy> copies;
   for (int64_t bytes = kSmallest; bytes <= kLargest; bytes *= 4) {
     const int64_t half = bytes / 2 / pool.size() / int64_t{kAlignment} * int64_t{kAlignment};
     if (half == 0) continue;
@@ -83,7 +83,7 @@ std::vector<Limits::Copy> copy_rates(ThreadPool& pool) {
 
 }  // namespace
 
-Limits measure_limits(Isa isa, DType float_factors, ThreadPool& pool) {
+MachineLimits measure_limits(Isa isa, DType float_factors, ThreadPool& pool) {
   const auto& narrow = kernels<NarrowGemmKernels>(isa);
   const GemmKernels* rounded = rounding_kernels(float_factors);
   return {std::max(tile_rate(kernels<FloatGemmKernels>(isa), pool),

@@ -4,10 +4,10 @@
 #include "base/cpu.h"
 #include "base/thread_pool.h"
 #include "twite/dtype.h"
-#include "twite/limits.h"
+#include "twite/machine_limits.h"
 
 namespace twite::cpu {
 
-Limits measure_limits(Isa isa, DType float_factors, ThreadPool& pool);
+MachineLimits measure_limits(Isa isa, DType float_factors, ThreadPool& pool);
 
 }  // namespace twite::cpu

@@ -12,8 +12,6 @@
 namespace twite::tflite::writer {
 namespace {
 
-constexpr int kMaxValues = 1 << 21;
-
 bool all(Values values, bool (*test)(Value)) {
   return std::all_of(values.begin(), values.end(), [&](Value x) { return !x || test(x); });
 }
@@ -53,7 +51,6 @@ void Subgraph::add_output(Value value, std::string name) {
 }
 
 void Subgraph::rewrite(Node& node) {
-  if (graph_.num_values() > kMaxValues) unsupported("it takes over {} tensors", kMaxValues);
   const Graph::Scope scope(graph_, node);
   const std::vector<Value> results = replacement(*this, node);
   require_size_unread(*this, node, results);

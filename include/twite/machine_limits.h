@@ -7,10 +7,11 @@
 
 #include "twite/dtype.h"
 
+#pragma GCC visibility push(default)
 namespace twite {
 
 // Every rate is per second, over all of a session's threads.
-struct Limits {
+struct MachineLimits {
   struct Copy {
     int64_t bytes;  // Read plus written.
     double rate;
@@ -32,3 +33,4 @@ struct Limits {
 };
 
 }  // namespace twite
+#pragma GCC visibility pop

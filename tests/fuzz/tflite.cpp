@@ -1,0 +1,7 @@
+// TFLite and circle files.
+#include "formats/tflite/import.h"
+#include "fuzz/fuzz.h"
+
+void twite::fuzz::try_input(std::span<const std::byte> bytes) {
+  if (tflite::recognizes(bytes)) load_model(bytes, {.memory_limit = kMemoryLimit});
+}
