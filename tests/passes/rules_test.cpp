@@ -193,7 +193,7 @@ const Case kRewrites[] = {
     {"cancel-quantize", "binary", GRAPH(quantize(reals(o), kIn) + bytes(o))},
     {"dequantize-late", "reshape dequantize", GRAPH(reshape(reals(o), {12, 20}))},
     {"quantize-early", "max_pool", GRAPH(quantize(emit(MaxPool{{{2, 2}}}, {reals(o)}), kIn))},
-    {"quantize-early", "lookup concat",
+    {"quantize-early", "quantize concat",
      GRAPH(quantize(concat({reals(o), dequantize(o.input({2, 6, 5, 1}, kOut))}, 3), kOut))},
     {"sums-as-floats", "cast matmul binary",
      GRAPH(cast(matmul(o.input({3, 4}, {kI8, 1, 3}), o.input({4, 5}, {kI8, 1, 0}), kI32) +
