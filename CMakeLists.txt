@@ -27,6 +27,9 @@ add_compile_options(-fno-semantic-interposition $<$<COMPILE_LANG_AND_ID:CXX,GNU>
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(-Wl,--gc-sections)
 
+# Clang 19 warns of libstdc++ 12's own std::stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+
 # Android has pages of 16 KB, and some arm64 servers of 64 KB.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   add_link_options(-Wl,-z,max-page-size=65536,-z,common-page-size=16384)

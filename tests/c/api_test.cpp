@@ -97,12 +97,13 @@ TEST_F(CApi, OptionsReachTheModel) {
   const std::unique_ptr<twite_options, void (*)(twite_options*)> owner(options,
                                                                        twite_options_destroy);
   EXPECT_EQ(twite_options_set_backend(options, "tpu"), TWITE_ERROR);
-  const int64_t shape[] = {1 << 16, 2, 2};
-  twite_options_set_shape(options, "input0", shape, 3);
+  const int64_t shape[] = {1 << 17, 2}, row[] = {1, 2};
+  twite_options_set_shape(options, "input0", shape, 2);
+  twite_options_set_shape(options, "input1", row, 2);
   twite_options_set_memory_limit(options, 1 << 16);
   open(options);
   const std::vector<float> large(4 << 16);
-  bind_inputs(session);
+  twite_session_bind_input(session, 1, b.data(), 2 * sizeof(float));
   twite_session_bind_input(session, 0, large.data(), large.size() * sizeof(float));
   EXPECT_EQ(twite_session_run(session), TWITE_OUT_OF_MEMORY);
 }

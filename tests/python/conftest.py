@@ -1,11 +1,15 @@
 """Fixtures that any test may use."""
 
+import hashlib
+import io
+import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import twite
@@ -83,3 +87,28 @@ def save(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fuzz_seeds():
+    """Keeps the small models that tests load in TWITE_SEEDS, for scripts/fuzz to start from."""
+    if not (folder := os.environ.get("TWITE_SEEDS")):
+        return
+
+    def keep(target, data):
+        Path(folder, target).mkdir(parents=True, exist_ok=True)
+        Path(folder, target, hashlib.sha1(data).hexdigest()).write_bytes(data)
+
+    def load_and_keep(data, *options, load=twite._core.load_bytes):
+        model = load(data, *options)
+        if len(data) <= 8192 and not data.startswith(b"PK"):
+            keep("tflite" if data[4:8] in (b"TFL3", b"CIR0") else "onnx", data)
+        return model
+
+    twite._core.load_bytes = load_and_keep
+    ends = {"pkg-inputs": ["0:0:0", "0:0:1"], "pkg-outputs": ["1:0:0"]}
+    links = [{"from": f"0:0:{i}", "to": [f"1:0:{i}"]} for i in range(2)]
+    keep("package", json.dumps({"models": ["a", "b"], "model-connect": links} | ends).encode())
+    keep("inputs", b"\xef\xbb\xbf0 cat\r\n1: dog\r\n2, owl\r\n")
+    np.save(file := io.BytesIO(), np.asfortranarray(np.ones((2, 3), ">f4")))
+    keep("inputs", file.getvalue())

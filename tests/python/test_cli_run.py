@@ -7,7 +7,7 @@ import wave
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 
 import small_models
 
@@ -178,6 +178,73 @@ def test_picture_formats(fed, kind):
     contents = picture(PIXELS[..., 0], kind)
     expected = np.asarray(Image.open(io.BytesIO(contents)).convert("RGB"), int)
     assert_allclose(fed(np.uint8, PIXELS.shape, f"x.{kind}", contents), expected, atol=2)
+
+
+def saved(image, kind, **options):
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGBA"])
+def test_png_modes(fed, mode):
+    image = Image.fromarray(np.dstack([PIXELS, PIXELS[..., :1]])).convert(mode)
+    result = fed(np.uint8, PIXELS.shape, "föto 写真.PNG", saved(image, "PNG"))
+    assert_array_equal(result, image.convert("RGBA").convert("RGB"))
+
+
+def test_a_png_of_16_bits(fed):
+    grey = PIXELS[..., 0]
+    assert_array_equal(fed(np.uint8, grey.shape, "x.png", picture(grey * np.uint16(257))), grey)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_a_progressive_jpeg(fed, mode):
+    contents = saved(Image.fromarray(PIXELS).convert(mode), "JPEG", progressive=True, subsampling=0)
+    expected = np.asarray(Image.open(io.BytesIO(contents)).convert("RGB"), int)
+    assert_allclose(fed(np.uint8, PIXELS.shape, "x.JPEG", contents), expected, atol=4)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_upright(fed, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    contents = saved(Image.fromarray(PIXELS), "JPEG", exif=exif, subsampling=0)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(contents))), int)
+    assert_allclose(fed(np.uint8, ["h", "w", 3], "x.jpg", contents), expected, atol=4)
+
+
+@pytest.fixture
+def drawn(cli, save, tmp_path):
+    def run(array, status=0):
+        model = save("model.onnx", small_models.identity(array.dtype, array.shape))
+        done = cli("run", model, save("x.npy", npy(array)), "-o", tmp_path / "y.png", status=status)
+        return done.stderr if status else np.asarray(Image.open(tmp_path / "y.png"))
+
+    return run
+
+
+def test_pictures_and_masks_are_drawn(drawn):
+    planes = np.float32(PIXELS.transpose(2, 0, 1)[None])
+    for array in (PIXELS, planes, planes / 255, planes / 127.5 - 1):
+        assert_array_equal(drawn(array), PIXELS)
+    assert_array_equal(drawn(planes[:, :1] / 255), PIXELS[..., 0])
+    assert_array_equal(drawn(PIXELS[..., 0] > 99), (PIXELS[..., 0] > 99) * 255)
+    assert "no output has the shape of a picture" in drawn(np.ones((1, 9), np.float32), status=1)
+
+
+def test_classes_are_drawn_in_pascal_vocs_colours(drawn):
+    classes = np.resize([0, 1, 2, 15], (24, 30))
+    colours = np.resize([[0, 0, 0], [128, 0, 0], [0, 128, 0], [192, 128, 128]], (24, 30, 3))
+    assert_array_equal(drawn(classes[None]), colours)
+    assert_array_equal(drawn(np.eye(21, dtype=np.float32)[classes][None]), colours)
+
+
+def test_sound_of_24_bits(fed):
+    samples = np.array([1, -(2**23), 2**22], "<i4")
+    with wave.open(file := io.BytesIO(), "wb") as writer:
+        writer.setparams((1, 3, 16000, 0, "NONE", ""))
+        writer.writeframes(samples.view("u1").reshape(-1, 4)[:, :3].tobytes())
+    assert_array_equal(fed(np.float32, [3], "X.WAV", file.getvalue()), samples / 2**23)
 
 
 def test_sound_is_mixed_down_and_fitted(fed):

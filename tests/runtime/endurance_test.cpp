@@ -32,7 +32,7 @@ Model loops(int depth) {
     const Value trip = body->add_input({kI64, {}});
     Value carried = body->add_input({kBool, {}});
     if (inner) carried = emit(ops::Loop{inner, 1}, {carried, carried});
-    body->add_output(compare(ops::Compare::Relation::kLess, trip, 900'000));
+    body->add_output(compare(ops::Compare::Relation::kLess, trip, scalar_like(trip, 900000)));
     body->add_output(carried);
     inner = body;
   }

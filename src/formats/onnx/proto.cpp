@@ -13,6 +13,7 @@ using Message = protozero::pbf_reader;
 using Wire = protozero::pbf_wire_type;
 
 constexpr int kMaxNesting = 32;  // Of graphs within graphs.
+constexpr size_t kMaxNodes = 1'000'000;
 
 // A field is its number and its encoding. As in protobuf, one with another encoding is skipped.
 constexpr uint32_t varint(uint32_t number) { return tag_and_type(number, Wire::varint); }
@@ -172,7 +173,10 @@ Graph read_graph(Message m, int depth) {
   require(depth <= kMaxNesting, "graphs are nested more than {} deep", kMaxNesting);
   Graph graph;
   while (m.next()) switch (m.tag_and_type()) {
-    case sized(1): graph.nodes.push_back(read_node(m.get_message(), depth)); break;
+    case sized(1):
+      require(graph.nodes.size() < kMaxNodes, "a graph has more than {} nodes", kMaxNodes);
+      graph.nodes.push_back(read_node(m.get_message(), depth));
+      break;
     case sized(5): graph.initializers.push_back(read_tensor(m.get_message())); break;
     case sized(11): graph.inputs.push_back(read_value_info(m.get_message())); break;
     case sized(12): graph.outputs.push_back(read_value_info(m.get_message())); break;
