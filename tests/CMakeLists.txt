@@ -22,6 +22,7 @@ foreach(folder IN ITEMS base ir ops passes cpu opencl runtime library compiler c
     add_test(NAME ${folder} COMMAND ${folder}_test)
   endif()
 endforeach()
+target_sources(library_test PRIVATE opencl/driver_leaks.cpp)
 target_sources(c_test PRIVATE $<TARGET_OBJECTS:twite_c_objects>)
 
 add_executable(nnstreamer_client c/nnstreamer_client.c)
