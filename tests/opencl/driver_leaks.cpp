@@ -1,5 +1,5 @@
 // PoCL and its compiler keep memory until the process ends, which LeakSanitizer would report.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): its name for this.
-extern "C" const char* __lsan_default_suppressions() {
+extern "C" [[gnu::visibility("default")]] const char* __lsan_default_suppressions() {
   return "leak:libpocl\nleak:libLLVM\nleak:libclang\n";
 }

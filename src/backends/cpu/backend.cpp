@@ -1,7 +1,6 @@
 #include "backends/cpu/backend.h"
 
 #include "backends/cpu/kernels/gemm.h"
-#include "backends/cpu/mul.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/signedness.h"
 

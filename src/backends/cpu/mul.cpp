@@ -1,9 +1,8 @@
 // Mul and ComplexMul as steps.
-#include "backends/cpu/mul.h"
-
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/mul_rows.h"
+#include "backends/cpu/operators.h"
 #include "backends/cpu/strided.h"
 #include "ops/mul_arithmetic.h"
 

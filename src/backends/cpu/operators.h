@@ -16,7 +16,7 @@ constexpr bool is_byte(DType dtype) { return dtype == DType::kI8 || dtype == DTy
 extern const Operator kWinograd, kByteWinograd, kConv, kTransposedConv, kMatMul;
 extern const Operator kDepthwiseConv, kUnary, kLookup, kQuantization, kCast, kBinary;
 extern const Operator kPool, kReduce, kSoftmax, kArgReduce, kResample, kArgOfResize, kMovement;
-extern const Operator kCompare, kSelect, kIntegerBinary;
+extern const Operator kCompare, kSelect, kIntegerBinary, kExactMul, kComplexMul;
 extern const Operator kPairedProduct, kCompressedProduct, kPicture;
 extern const Operator kAttention, kNormalize, kRecurrent, kFourier, kGather, kScatter;
 

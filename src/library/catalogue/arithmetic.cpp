@@ -1,6 +1,7 @@
 // Element-wise functions: arithmetic, comparison and logic.
 #include "twite/ops/arithmetic.h"
 
+#include "library/catalogue/layers.h"
 #include "library/catalogue/numbers.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/unary.h"
@@ -89,9 +90,7 @@ Value truth(Value x) {
 }
 
 std::vector<Value> add_mul_add(Call call) {
-  const Clamp limits{call.has("min") ? call.real("min") : -Clamp::kInfinity,
-                     call.has("max") ? call.real("max") : Clamp::kInfinity};
-  require(limits.min <= limits.max, "min {} is not at most max {}", limits.min, limits.max);
+  const Clamp limits = clamp_of(call);
   std::vector<Value> results = {
       in_reals(call, [&](Values in) { return clamp((in[0] + in[1]) * in[2] + in[3], limits); })};
   require(call.flag("with_sum") || !call.has("sum_dtype"), "sum_dtype needs with_sum");
@@ -144,8 +143,7 @@ void add_arithmetic(Catalogue& catalogue) {
                 });
   catalogue.add("add_mul_add", "(a + b) * scale + shift, clamped; and a + b too if asked for.",
                 "a b scale shift",
-                {real("min", kOpen), real("max", kOpen), dtype, flag("with_sum"),
-                 element("sum_dtype", kOpen)},
+                {reals("clamp", kOpen), dtype, flag("with_sum"), element("sum_dtype", kOpen)},
                 add_mul_add);
 }
 

@@ -35,8 +35,8 @@ BoxTransform transform_of(Call call) {
 }
 
 Value transform_boxes(Call call) {
-  return in_reals(call,
-                  [&](Value boxes) { return transform_of(call)(boxes, reals_of(call[1], boxes)); });
+  return float_layer(
+      call, [&](Value boxes) { return transform_of(call)(boxes, reals_of(call[1], boxes)); });
 }
 
 std::vector<Value> propose_boxes(Call call) {
@@ -61,7 +61,7 @@ Value roi_align(Call call) {
   const Dims bins = call.dims("size", 2);
   const ops::RegionPool pool{
       .rows = bins[0], .columns = bins[1], .samples = call.integer("samples")};
-  return in_reals(call, [&](Value images) {
+  return float_layer(call, [&](Value images) {
     return align_regions(pool, images, reals_of(call[1]), call[2], call.real("scale"),
                          call.flag("half_pixel"));
   });
@@ -69,7 +69,7 @@ Value roi_align(Call call) {
 
 Value roi_pool(Call call) {
   const Value boxes = is_float(call[1].dtype()) ? call[1] : convert(call[1], DType::kF32);
-  return in_reals(call, [&](Value images) {
+  return float_layer(call, [&](Value images) {
     return pool_regions(call.dims("size", 2), images, boxes, call[2], call.real("scale"));
   });
 }

@@ -57,7 +57,7 @@ Value reals_of(Value operand, Value like) {
   return like ? cast(operand, like.dtype()) : widen(operand);
 }
 
-Value in_reals(Call call, const std::function<Value(Value)>& build) {
+Value float_layer(Call call, const std::function<Value(Value)>& build) {
   const Element output = call.element("dtype").value_or(call[0].element());
   return through_float(call.operands().first(1), output, [&](Values first) {
     const Value x = reals_of(first[0]);

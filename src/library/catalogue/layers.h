@@ -24,6 +24,6 @@ void require_shape(Value operand, std::string_view name, const Shape& shape);
 Value reals_of(Value operand, Value like = {});
 
 // Builds a layer from the reals of its first operand. The result is like that, or as `dtype` says.
-Value in_reals(Call call, const std::function<Value(Value)>& build);
+Value float_layer(Call call, const std::function<Value(Value)>& build);
 
 }  // namespace twite::catalogue

@@ -63,7 +63,7 @@ void add_normalization(Catalogue& catalogue) {
                        std::vector<Parameter> parameters, Value (*build)(Call, Value)) {
     parameters.push_back(element("dtype", kOpen));
     catalogue.add(name, summary, operands, std::move(parameters), [build](Call call) {
-      return in_reals(call, [&](Value x) { return build(call, x); });
+      return float_layer(call, [&](Value x) { return build(call, x); });
     });
   };
   const Parameter epsilon = real("epsilon", 1e-5);

@@ -112,7 +112,7 @@ void add_pooling(Catalogue& catalogue) {
                 with_pool({flag("count_padding"), element("dtype", kOpen)}), average_pool);
   catalogue.add("l2_pool", "The root of the mean square of each window, over 1 to 3 axes.", "x",
                 with_pool({flag("count_padding"), element("dtype", kOpen)}), [](Call call) {
-                  return in_reals(call, [&](Value x) { return l2_pool(average_of(call), x); });
+                  return float_layer(call, [&](Value x) { return l2_pool(average_of(call), x); });
                 });
   catalogue.add("max_pool_with_indices",
                 "The maxima, and where in the flattened x the first of each lies.", "x",

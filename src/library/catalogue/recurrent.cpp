@@ -166,7 +166,8 @@ std::vector<Value> lstm_layer(Call call) {
 }  // namespace
 
 void add_recurrent(Catalogue& catalogue) {
-  const Parameter activation = choice("activation", {"tanh", "relu", "relu6", "sigmoid", "none"});
+  const Parameter activation =
+      choice("activation", {"tanh", "relu", "relu6", "logistic", "identity"});
   catalogue.add(
       "rnn", "A plain recurrent layer on x [T, B, inputs]. Gives all hidden states, and the last.",
       "x #weights #recurrent_weights #bias? hidden? lengths?", {activation, flag("reverse")},

@@ -86,7 +86,7 @@ ARITHMETIC = [
         "add_mul_add",
         [A, POSITIVE, B, floats(5)],
         lambda a, b, scale, shift: (np.clip((a + b) * scale + shift, 0, 2), a + b),
-        {"min": 0, "max": 2, "with_sum": True},
+        {"clamp": (0, 2), "with_sum": True},
         arm="AddMulAdd",
     ),
     Case(

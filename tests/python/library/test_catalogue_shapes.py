@@ -87,7 +87,7 @@ REFUSED = [
     ("add", [Q1, Q2], {"overflow": "wrap"}, "cannot wrap"),
     ("sub", BYTES, {"dtype": np.int16}, "cannot turn"),
     ("squared_difference", [A, A.astype(np.float16)], {}, "its operands are"),
-    ("add_mul_add", [A] * 4, {"min": 1, "max": 0}, "not at most"),
+    ("add_mul_add", [A] * 4, {"clamp": (1, 0)}, "clamp"),
     ("add_mul_add", [Q1] * 4, {"sum_dtype": Q_TYPE}, "needs with_sum"),
     ("bitwise_and", [A, A], {}, "cannot take"),
     ("sum", [A], {"axes": 2}, "axis"),
