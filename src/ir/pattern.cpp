@@ -20,12 +20,14 @@ struct Pattern::Term {
              node->results().size() == 1 && node_test(*node) &&
              node->operands().size() >= parts.size();
     }
-    return !test || test(value);
+    // A test may rely on what the pattern that it narrows has checked.
+    return !test || ((parts.empty() || parts[0].term_->may_match(value)) && test(value));
   }
 
   // Whether it fits if its parts need not agree. Most attempts fail here, allocating nothing.
   bool may_match(Value value) const {
     if (!value || !admits(value)) return false;
+    if (test) return true;
     const auto fits = [&](size_t part, Value to) { return parts[part].term_->may_match(to); };
     if (!node_test) {
       for (size_t i = 0; i < parts.size(); ++i) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backends/opencl/queue.h"
+#include "base/budget.h"
 #include "base/small_scratch.h"
 #include "runtime/transfers.h"
 
@@ -47,10 +48,24 @@ StepInfo describe(const AssignedStep& step, const Placement& placement) {
   return info;
 }
 
+// Steps are configured with tables as large as their results, so a plan that the budget cannot hold
+// must be refused before that.
+void require_room_for_results(const Graph& graph, const Placement& placement) {
+  for (const Node& node : graph.nodes()) {
+    if (placement.on_device.contains(&node) || node.result().constant()) continue;
+    try {
+      for (const Value result : node.results()) const Charge room(result.type().bytes());
+    } catch (const Error&) {
+      rethrow_within(to_string(node));
+    }
+  }
+}
+
 }  // namespace
 
 Plan::Plan(const Graph& graph, const Backends& backends, const Placement& placement,
            WeightCache& weights, int threads, Boundary boundary) {
+  require_room_for_results(graph, placement);
   Lowering lowering = placement.lowering(graph, weights, threads);
   std::vector<AssignedStep> steps = partition(graph, backends, placement, lowering);
   MemoryLayout device;

@@ -100,12 +100,19 @@ TEST_F(CApi, OptionsReachTheModel) {
   const int64_t shape[] = {1 << 17, 2}, row[] = {1, 2};
   twite_options_set_shape(options, "input0", shape, 2);
   twite_options_set_shape(options, "input1", row, 2);
-  twite_options_set_memory_limit(options, 1 << 16);
+  twite_options_set_memory_limit(options, 3 << 19);
   open(options);
   const std::vector<float> large(4 << 16);
   twite_session_bind_input(session, 1, b.data(), 2 * sizeof(float));
   twite_session_bind_input(session, 0, large.data(), large.size() * sizeof(float));
-  EXPECT_EQ(twite_session_run(session), TWITE_OUT_OF_MEMORY);
+  EXPECT_EQ(twite_session_run(session), TWITE_OK);
+
+  twite_session* second = nullptr;  // The limit has no room for its output too.
+  ASSERT_EQ(twite_session_create(model, &second), TWITE_OK);
+  twite_session_bind_input(second, 0, large.data(), large.size() * sizeof(float));
+  twite_session_bind_input(second, 1, b.data(), 2 * sizeof(float));
+  EXPECT_EQ(twite_session_run(second), TWITE_OUT_OF_MEMORY);
+  twite_session_destroy(second);
 }
 
 TEST_F(CApi, ThreadsShareAModelButNotASession) {

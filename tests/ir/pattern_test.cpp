@@ -27,6 +27,15 @@ class Patterns : public ::testing::Test {
   std::string reason;
 };
 
+TEST_F(Patterns, TestOnlyWhatTheNarrowedPatternFits) {
+  const Pattern narrowed = Pattern::constant().where([](Value v) {
+    EXPECT_NE(v.constant(), nullptr);
+    return true;
+  });
+  EXPECT_FALSE(fits(narrowed, a));
+  EXPECT_TRUE(fits(narrowed, scalar_like(a, 2)));
+}
+
 TEST_F(Patterns, BindEachPartToOneValue) {
   EXPECT_TRUE(fits(x * sigmoid(x), a * sigmoid(a)));
   EXPECT_FALSE(fits(x * sigmoid(x), a * sigmoid(b)));

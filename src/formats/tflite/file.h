@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -18,7 +19,11 @@ using Code = schema::BuiltinOperator;
 template <class T>
 auto items(const flatbuffers::Vector<T>* vector) {
   std::vector<typename flatbuffers::Vector<T>::return_type> result(vector ? vector->size() : 0);
-  for (uint32_t i = 0; i < result.size(); ++i) result[i] = vector->Get(i);
+  if constexpr (std::is_same_v<T, int64_t>) {  // The verifier lets them lie on any fourth byte.
+    if (!result.empty()) std::memcpy(result.data(), vector->Data(), result.size() * sizeof(T));
+  } else {
+    for (uint32_t i = 0; i < result.size(); ++i) result[i] = vector->Get(i);
+  }
   return result;
 }
 inline std::string text(const flatbuffers::String* string) { return string ? string->str() : ""; }

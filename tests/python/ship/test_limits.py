@@ -96,6 +96,13 @@ def test_is_refused(refusal, name):
     assert words in refusal(make())
 
 
+def test_a_huge_result_is_refused_before_its_step_is_made(refusal):
+    pool = "y = AveragePool<kernel_shape = [2], pads = [1, 500000000]>(x)"
+    assert "the memory limit is" in refusal(
+        parsed(pool, "float[1, 1, 4] x"), "--memory-limit", "8M"
+    )
+
+
 @pytest.mark.parametrize("source", ["x", "c"])
 def test_the_user_sets_the_memory_limit(refusal, source):
     """For activations, and for constants that are folded."""
