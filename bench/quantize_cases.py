@@ -45,7 +45,7 @@ def crops(corpus: Path, regions: list[Region], count: int, size: int) -> NDArray
             box = (left, top, left + side, top + side)
             crop = photo.resize((size, size), Image.Resampling.BILINEAR, box)
             pictures.append(ImageOps.mirror(crop) if index % 2 else crop)
-    return np.stack(pictures).astype(np.float32) / 255
+    return np.array(pictures, np.float32) / np.float32(255)
 
 
 def pictures(

@@ -26,7 +26,7 @@ def onnx_runtime(method: str, only: list[str] | None, source: Path, out: Path, d
         make_input_shape_fixed(model.graph, name, array.shape)
     feeds: Iterator[Any] = (dict(zip(names, sample, strict=True)) for sample in data)
 
-    class Reader(quantization.CalibrationDataReader):
+    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         def get_next(self) -> Any:
             return next(feeds, None)
 

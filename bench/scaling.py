@@ -34,7 +34,8 @@ def chain(kind: str, length: int) -> bytes:
             weights.append(numpy_helper.from_array(values, operands[-1]))
     ends = ([helper.make_tensor_value_info(f"t{i}", TensorProto.FLOAT, SHAPE)] for i in (0, length))
     graph = helper.make_graph(nodes, kind, next(ends), next(ends), weights)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    return bytes(model.SerializeToString())
 
 
 def measure(command: Path, model: Path) -> tuple[float, int]:
