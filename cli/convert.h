@@ -7,7 +7,7 @@ namespace twite::cli {
 
 FileFormat output_format(const Options& options);
 
-// Loads IN, and sets `convert` as the options ask. Refuses an OUT that would overwrite it.
+// Loads IN, and sets `convert` as the options ask.
 Model load_source(const Options& options, ConvertOptions& convert);
 
 }  // namespace twite::cli

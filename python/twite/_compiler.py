@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -145,8 +145,7 @@ def quantize(
         samples: How many to take at most, from the start of each of those.
         scheme: "f16", "weights-int8" and "weights-int4" need no data.
         ranges: How an activation's range follows from its values. By default the better of
-            "least-error" and "min-max", or
-            "percentile" if that argument is given.
+            "least-error" and "min-max", or "percentile" if that argument is given.
         percentile: Of the values that "percentile" keeps in range.
         correct_biases: Whether to cancel the mean error of each channel.
         equalize: Whether to even out the channels' ranges between neighbouring layers.
@@ -219,9 +218,6 @@ def _prepare(
     channels_last: bool,
     disabled_rules: str | Iterable[str],
 ) -> tuple[_core.Model, _core.Conversion]:
-    with suppress(OSError):
-        if isinstance(source, str | os.PathLike) and os.path.samefile(source, destination):
-            raise Error(f"{os.fspath(destination)} would overwrite the model that it is made from")
     sizes = as_sizes(shapes)
     inputs = as_names(inputs)
     cut_sizes = {name: sizes.pop(name) for name in inputs if name in sizes}

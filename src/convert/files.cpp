@@ -108,8 +108,9 @@ void require_separate(const std::string& source, const std::vector<std::string>&
     for (const std::string& other : taken) {
       const bool is_its_package = other.ends_with(".circle") &&
                                   fs::equivalent(result, place(other).parent_path(), unreadable);
-      require(place(result) != place(other) && !is_its_package, "writing {} would overwrite {}",
-              result, other);
+      const bool is_same =
+          place(result) == place(other) || fs::equivalent(result, other, unreadable);
+      require(!is_same && !is_its_package, "writing {} would overwrite {}", result, other);
     }
     taken.push_back(result);
   }

@@ -1,5 +1,7 @@
 """twite.convert. ONNX Runtime gives the expected values."""
 
+import os
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -42,6 +44,9 @@ def test_the_source_is_not_overwritten(save):
     source = save("m.onnx", MODEL)
     with pytest.raises(twite.Error, match="would overwrite"):
         twite.convert(source, source)
+    os.link(source, linked := source.with_name("linked.onnx"))
+    with pytest.raises(twite.Error, match="would overwrite"):
+        twite.convert(source, linked)
 
 
 def test_two_halves_make_the_whole(tmp_path):
