@@ -15,6 +15,8 @@ ProfileReport profile(const Options& options);
 InspectReport inspect(const Options& options);
 ConvertReport convert(const Options& options);
 QuantizedFile quantize(const Options& options);
+VerifiedModel verify(const Options& options);
+ComparedModels compare(const Options& options);
 DevicesReport list_devices();
 
 }  // namespace twite::cli

@@ -9,18 +9,6 @@
 namespace twite::cli {
 namespace {
 
-// A shape for a tensor inside the model is for the cut there. The others are for the importer.
-Model load_for_cut(const Options& options, ConvertOptions& convert) {
-  LoadOptions load = options.load;
-  for (const std::string& name : convert.inputs) convert.shapes.insert(load.shapes.extract(name));
-  Model model = zip::load_model(options.model, load);
-  const size_t given = load.shapes.size();
-  for (const std::string& name : convert.inputs) {
-    if (find_tensor(model.inputs, name)) load.shapes.insert(convert.shapes.extract(name));
-  }
-  return load.shapes.size() == given ? std::move(model) : zip::load_model(options.model, load);
-}
-
 // As opposed to one that the importer has put around a layer.
 bool is_written_transpose(const Node& node) {
   if (!node.as<ops::Transpose>() || node.origin()->layers.empty()) return false;
@@ -38,7 +26,9 @@ Model load_source(const Options& options, ConvertOptions& convert) {
   convert = options.convert;
   convert.format = output_format(options);
   convert.disabled_rules = options.session.disabled_rules;
-  return load_for_cut(options, convert);
+  LoadOptions load = options.load;  // The shape of a tensor that starts the cut is not for it.
+  for (const std::string& name : convert.inputs) convert.shapes.insert(load.shapes.extract(name));
+  return zip::load_model(options.model, load);
 }
 
 ConvertReport convert(const Options& options) {
@@ -51,7 +41,7 @@ ConvertReport convert(const Options& options) {
   report.model = zip::load_model(options.output_model, {});
   for (const Node& node : report.model.graph->nodes()) {
     if (!is_written_transpose(node)) continue;
-    report.transposes.emplace_back(node.origin()->layers[0].name, node.result().type());
+    report.transposes.emplace_back(node.origin()->layers[0], node.result().type());
   }
   return report;
 }

@@ -49,11 +49,9 @@ std::vector<std::string> files_in(const std::string& path) try {
   listing.add(path);
   if (const size_t count = listing.skipped.size()) {
     constexpr size_t kNamed = 3;
-    std::string names;
-    for (size_t i = 0; i < std::min(count, kNamed); ++i) {
-      names += (i > 0 ? ", " : "") +
-               printable(fs::path(listing.skipped[i]).lexically_relative(path).string());
-    }
+    const std::string names = comma_separated(
+        std::span(listing.skipped).first(std::min(count, kNamed)),
+        [&](const fs::path& file) { return printable(file.lexically_relative(path).string()); });
     note(formatted("skipped in {}, as hidden or not {}: {}{}", path, kKinds, names,
                    count > kNamed ? formatted(" and {} more", count - kNamed) : ""));
   }

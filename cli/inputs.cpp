@@ -8,20 +8,15 @@
 #include "files/file.h"
 #include "files/media.h"
 #include "files/npy.h"
+#include "files/npz.h"
 #include "terminal.h"
+#include "twite/convert.h"
 #include "twite/verify.h"
 
 namespace twite::cli {
 namespace {
 
 using Paths = std::vector<std::optional<std::string>>;
-
-std::string names_of(const std::vector<TensorInfo>& inputs) {
-  std::string names;
-  for (const TensorInfo& input : inputs)
-    names += (names.empty() ? "" : ", ") + in_quotes(input.name);
-  return names.empty() ? "none" : names;
-}
 
 // The input and the file in NAME=FILE. Either may contain the sign itself.
 std::optional<std::pair<size_t, std::string>> split_named(const std::vector<TensorInfo>& inputs,
@@ -65,17 +60,22 @@ Tensor decode_raw(std::string_view bytes, const TensorInfo& input) {
   const Type type = assumed_type(input);
   require(
       bytes.size() == type.bytes(),
-      "{} bytes, but {}{} takes {}; it was read as raw bytes, since it is not named .npy, .wav, "
-      ".jpg, .png, .bmp, .gif, .ppm or .pgm",
+      "{} bytes, but {}{} takes {}; it was read as raw bytes, since it is not named .npy, .npz, "
+      ".wav, .jpg, .png, .bmp, .gif, .ppm or .pgm",
       bytes.size(), type.dtype(), type.shape, type.bytes());
   return Tensor::copy_of({type, bytes.data()});
 }
 
 }  // namespace
 
-FileKind kind_of(const std::string& path) {
+std::string extension_of(const std::string& path) {
   std::string extension = std::filesystem::path(path).extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return extension;
+}
+
+FileKind kind_of(const std::string& path) {
+  const std::string extension = extension_of(path);
   if (extension == ".npy") return FileKind::kArray;
   if (extension == ".npz") return FileKind::kArchive;
   if (extension == ".wav") return FileKind::kSound;
@@ -91,6 +91,8 @@ Tensor read_input(const std::string& path, const TensorInfo& input, const Pictur
     switch (kind_of(path)) {
       case FileKind::kArray:
         return decode_npy(bytes);
+      case FileKind::kArchive:
+        return read_npz(path, {input})[0];
       case FileKind::kSound:
         return decode_sound(bytes, input);
       case FileKind::kPicture:
@@ -108,6 +110,7 @@ Feed::Feed(const std::vector<TensorInfo>& inputs, const Options& options, Missin
   for (size_t i = 0; i < inputs.size(); ++i) {
     require(paths[i] || missing == Missing::kSeed, "input {} is missing: give a file of {}",
             in_quotes(inputs[i].name), inputs[i].type);
+    require_separate({paths[i].value_or("")}, {options.output_folder, options.html, options.trace});
     tensors_.push_back(paths[i] ? read_input(*paths[i], inputs[i], options.picture)
                                 : seeded_tensor(assumed_type(inputs[i]), i));
     views_.push_back(tensors_.back());

@@ -22,7 +22,8 @@ class Feed {
 
 enum class FileKind : uint8_t { kArray, kArchive, kSound, kPicture, kRaw };
 
-FileKind kind_of(const std::string& path);  // By its extension, in either case.
+std::string extension_of(const std::string& path);  // In lower case.
+FileKind kind_of(const std::string& path);          // By that.
 Tensor read_input(const std::string& path, const TensorInfo& input, const PictureOptions& picture);
 
 bool has_default_shape(const TensorInfo& input);

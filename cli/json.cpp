@@ -5,7 +5,6 @@
 
 #include "reports.h"
 #include "terminal.h"
-#include "verify.h"
 
 namespace twite::cli {
 namespace {
@@ -64,8 +63,8 @@ Json describe_model(const Model& model) {
                {"format", model.format},
                {"inputs", array_of(model.inputs, describe_tensor)},
                {"outputs", array_of(model.outputs, describe_tensor)},
-               {"operators", Json::object()}};
-  for (const auto& [name, count] : model.operator_counts) json["operators"][name] = count;
+               {"operator_counts", Json::object()}};
+  for (const auto& [name, count] : model.operator_counts) json["operator_counts"][name] = count;
   if (!model.signatures.empty()) {
     json["signatures"] = model.signatures;
     json["signature"] = model.signature;
@@ -99,7 +98,7 @@ Json describe_device(const DeviceInfo& device) {
 
 Json describe_placement(const PlacementReport& placement) {
   return {{"device", describe_device(placement.device)},
-          {"steps", placement.steps},
+          {"step_counts", placement.steps},
           {"transfers", placement.transfers},
           {"transferred_bytes", placement.transferred_bytes},
           {"off_device", array_of(placement.off_device, describe_step)},
@@ -170,7 +169,7 @@ void print_json(const DevicesReport& report) {
   print({{"devices", array_of(report.devices, [](const ListedDevice& device) {
             return merged(describe_device(device),
                           {{"features", device.features},
-                           {"error", device.failure ? Json(*device.failure) : Json()}});
+                           {"failure", device.failure ? Json(*device.failure) : Json()}});
           })}});
 }
 
@@ -204,7 +203,7 @@ void print_json(const BenchReport& report) {
     json["context_ms"] = report.context_seconds * 1e3;
     json["first_result_ms"] = (report.load_seconds + report.first_run_seconds) * 1e3;
     json["device_latency_ms"] = in_milliseconds(report.device_seconds);
-    json["device_bytes"] = report.device_bytes;
+    json["device_arena_bytes"] = report.device_arena_bytes;
   }
   json["arena_bytes"] = report.arena_bytes;
   json["peak_resident_bytes"] = report.peak_resident_bytes;
@@ -274,7 +273,7 @@ void print_json(const InspectReport& report) {
   json["blockers"] = array_of(model.blockers, [](const Blocker& blocker) {
     return merged(describe_layer(blocker.layer), {{"reason", blocker.reason}});
   });
-  json["error"] = report.failure ? Json(*report.failure) : Json();
+  json["failure"] = report.failure ? Json(*report.failure) : Json();
   if (report.placement) json["placement"] = describe_placement(*report.placement);
   if (report.dot) json["dot"] = *report.dot;
   if (report.graph) json["graph"] = *report.graph;
@@ -282,7 +281,7 @@ void print_json(const InspectReport& report) {
     json["plan"] = {{"steps", array_of(report.plan->steps, describe_step)},
                     {"arena_bytes", report.plan->arena_bytes},
                     {"peak_live_bytes", report.plan->peak_live_bytes},
-                    {"device_bytes", report.plan->device_bytes},
+                    {"device_arena_bytes", report.plan->device_arena_bytes},
                     {"complete", report.plan->complete}};
   }
   print(json);
@@ -290,7 +289,7 @@ void print_json(const InspectReport& report) {
 
 void print_json(const ConvertReport& report) {
   const auto describe_transpose = [](const auto& transpose) {
-    return merged({{"layer", transpose.first}}, describe_type(transpose.second));
+    return merged({{"layer", describe_layer(transpose.first)}}, describe_type(transpose.second));
   };
   print(merged(describe_model(report.model),
                {{"bytes", report.bytes},
@@ -312,8 +311,8 @@ void print_json(const QuantizedFile& report) {
          {"format", to_string(report.format)},
          {"float_bytes", report.float_bytes},
          {"bytes", report.bytes},
-         {"float_seconds", report.float_seconds},
-         {"seconds", report.seconds},
+         {"float_ms", report.float_seconds * 1e3},
+         {"ms", report.seconds * 1e3},
          {"calibration_samples", report.calibration_samples},
          {"test_samples", report.test_samples},
          {"tested_apart", report.tested_apart},

@@ -4,7 +4,6 @@
 #include "commands.h"
 #include "terminal.h"
 #include "twite/files.h"
-#include "verify.h"
 
 namespace twite::cli {
 namespace {
@@ -19,7 +18,8 @@ void execute(const std::string& command, const Options& options) {
       if (report.failure) throw Error(*report.failure);
     }
   };
-  require_separate(options.model, {options.output_model, options.html, options.trace});
+  require_separate({options.model, options.labels, options.data, options.test_data},
+                   {options.output_model, options.html, options.trace});
   if (command == "run") return print(run(options));
   if (command == "bench") return print(bench(options));
   if (command == "profile") return print(profile(options));

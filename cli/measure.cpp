@@ -109,7 +109,7 @@ BenchReport bench(const Options& options) {
   for (const ConstView& input : feed.views()) shapes.push_back(input.shape());
   const PlanInfo plan = session.plan(shapes);
   report.arena_bytes = plan.arena_bytes;
-  report.device_bytes = plan.device_bytes;
+  report.device_arena_bytes = plan.device_arena_bytes;
   return report;
 }
 

@@ -51,7 +51,7 @@ struct Options {
   std::string test_data;
   bool random_data = false;
   int samples = 0;  // 0 means all.
-  std::optional<Ranges> ranges;
+  std::optional<CalibrationMethod> method;
   std::optional<double> percentile;
   bool no_bias_correction = false;
   bool no_equalize = false;

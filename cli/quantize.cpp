@@ -1,6 +1,4 @@
 // twite quantize
-#include <filesystem>
-
 #include "commands.h"
 #include "convert.h"
 #include "dataset.h"
@@ -14,9 +12,10 @@ namespace twite::cli {
 QuantizedFile quantize(const Options& options) {
   QuantizeOptions settings = options.quantize;
   settings.threads = options.session.threads;
+  settings.memory_limit = options.load.memory_limit;
   settings.progress = show_progress;
   if (options.percentile) settings.percentile = *options.percentile;
-  settings.ranges = options.percentile ? Ranges::kPercentile : options.ranges;
+  settings.method = options.percentile ? CalibrationMethod::kPercentile : options.method;
   settings.correct_biases = !options.no_bias_correction;
   settings.equalize = !options.no_equalize;
   require_writable(options.output_model, output_format(options));
@@ -24,7 +23,6 @@ QuantizedFile quantize(const Options& options) {
 
   const Model model = load_source(options, settings.convert);
   std::vector<std::string> notes;
-  settings.convert.on_note = [&](const std::string& text) { notes.push_back(text); };
   Model sampled = model;
   sampled.inputs = sampled_inputs(model, settings.convert);
   Samples calibration;
@@ -38,10 +36,6 @@ QuantizedFile quantize(const Options& options) {
   if (!options.test_data.empty()) test = open_samples(options.test_data, sampled, options);
 
   auto [quantized, report] = quantize_model(model, calibration, settings, test);
-  if (std::error_code absent;
-      std::filesystem::equivalent(options.data, options.test_data, absent)) {
-    report.tested_apart = false;
-  }
   report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
   PendingFiles files;
   if (!options.html.empty()) files.add(options.html, to_html(model, report));

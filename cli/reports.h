@@ -8,6 +8,7 @@
 
 #include "twite/quantize.h"
 #include "twite/session.h"
+#include "twite/verify.h"
 
 namespace twite::cli {
 
@@ -52,7 +53,7 @@ struct BenchReport {
   Statistics latency_seconds;
   Statistics device_seconds;  // With the inputs and outputs on the device, if there is one.
   size_t arena_bytes = 0;
-  size_t device_bytes = 0;
+  size_t device_arena_bytes = 0;
   size_t peak_resident_bytes = 0;
 };
 
@@ -102,7 +103,7 @@ struct InspectReport {
 struct ConvertReport {
   Model model;  // Read back from the new file.
   size_t bytes = 0;
-  std::vector<std::pair<std::string, Type>> transposes;  // Each one's layer and result.
+  std::vector<std::pair<Layer, Type>> transposes;  // Each one's layer and result.
   std::vector<std::string> notes;
 };
 
@@ -111,6 +112,16 @@ struct QuantizedFile : QuantizeReport {
   Scheme scheme;
   FileFormat format;
   std::optional<std::string> failure;  // Why it is not written.
+};
+
+struct VerifiedModel : VerifyReport {
+  std::vector<std::string> files;  // The departure's model, then its inputs and outputs.
+  std::optional<std::string> failure;
+};
+
+struct ComparedModels : CompareReport {
+  std::string model, other;
+  std::optional<std::string> failure;
 };
 
 struct ListedDevice : DeviceInfo {
@@ -133,6 +144,8 @@ void print_text(const ProfileReport& report);
 void print_text(const InspectReport& report);
 void print_text(const ConvertReport& report);
 void print_text(const QuantizedFile& report);
+void print_text(const VerifiedModel& report);
+void print_text(const ComparedModels& report);
 
 void print_json(const DevicesReport& report);
 void print_json(const RunReport& report);
@@ -141,6 +154,8 @@ void print_json(const ProfileReport& report);
 void print_json(const InspectReport& report);
 void print_json(const ConvertReport& report);
 void print_json(const QuantizedFile& report);
+void print_json(const VerifiedModel& report);
+void print_json(const ComparedModels& report);
 
 std::string trace_of(const ProfileReport& report);  // In Chrome's JSON format, for Perfetto.
 

@@ -19,14 +19,8 @@ namespace {
 
 constexpr size_t kValuesShown = 12;
 
-// A complex number counts as its two parts.
-std::vector<double> values_of(const ConstView& view) {
-  if (view.dtype() != DType::kC64) return to_reals(view);
-  return to_reals({{DType::kF32, {view.type.elements(), 2}}, view.data});
-}
-
 OutputSummary summarize(const std::string& name, const ConstView& view) {
-  const std::vector<double> values = values_of(view);
+  const std::vector<double> values = to_reals(as_real_parts(view));
   OutputSummary summary{.name = name, .type = view.type, .min = NAN, .max = NAN};
   for (const double value : values) {
     if (summary.first.size() < kValuesShown) summary.first.push_back(value);
@@ -76,7 +70,7 @@ std::vector<RankedClass> by_appended_labels(std::span<const ConstView> outputs,
     const std::string& name = infos[i].metadata.labels_file;
     if (name.empty() || !outputs[i].shape().contains(outputs[i].type.elements())) continue;
     try {
-      zip::Files files = zip::unpack(options.model, kMaxAppendedBytes);
+      zip::Files files = zip::Archive(options.model).unpack(kMaxAppendedBytes);
       require(files.contains(name), "the model's zip archive lacks it");
       const Labels labels(std::move(files[name]), "it");
       std::vector<RankedClass> classes = best_classes(outputs[i], labels, options.top);
@@ -103,7 +97,7 @@ RunReport run(const Options& options) {
   report.classes = labels ? by_given_labels(outputs, *labels, options)
                           : by_appended_labels(outputs, session.outputs(), options);
   const std::filesystem::path target = options.output_folder;
-  const bool draws = target.extension() == ".png" || target.extension() == ".PNG";
+  const bool draws = extension_of(target) == ".png";
   const auto drawn = std::ranges::find_if(outputs, is_picture, &ConstView::shape);
   require(!draws || drawn != outputs.end(), "cannot write {}: no output has the shape of a picture",
           options.output_folder);

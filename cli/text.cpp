@@ -124,8 +124,20 @@ void print_plan(const PlanInfo& plan) {
   print_section("plan", table);
   print_line(formatted("  arena {}; at most {} is alive at once", byte_size(plan.arena_bytes),
                        byte_size(plan.peak_live_bytes)));
-  if (plan.device_bytes > 0) print_line("  arena on the device " + byte_size(plan.device_bytes));
+  if (plan.device_arena_bytes > 0)
+    print_line("  arena on the device " + byte_size(plan.device_arena_bytes));
   if (!plan.complete) print_line("  the rest is planned when the data gives its sizes");
+}
+
+void print_matches(std::string_view title, std::span<const LayerMatch> matches) {
+  Table table("rll");
+  for (const auto& [layer, other, error, transposed] : matches) {
+    table.add({significant(error), printable(layer.name),
+               (other.name == layer.name ? "" : "= " + printable(other.name)) +
+                   (transposed ? " (transposed)" : "")});
+  }
+  print_line(title);
+  table.print("  ");
 }
 
 }  // namespace
@@ -133,9 +145,6 @@ void print_plan(const PlanInfo& plan) {
 void print_text(const DevicesReport& report) {
   if (report.devices.empty()) return print_line("There is no OpenCL device, or no driver for one.");
   for (int index = 0; const ListedDevice& device : report.devices) {
-    std::string features;
-    for (const std::string& name : device.features)
-      features += (features.empty() ? "" : ", ") + name;
     Table table("ll");
     table.add(
         {"kind", formatted("{}, {} compute units, {}", to_string(device.kind), device.compute_units,
@@ -143,7 +152,8 @@ void print_text(const DevicesReport& report) {
                                std::min<uint64_t>(device.memory_bytes, SIZE_MAX))))});
     table.add({"platform", printable(device.platform)});
     table.add({"driver", printable(formatted("{} ({})", device.driver, device.version))});
-    table.add({"features", features.empty() ? "none beyond OpenCL 1.2" : features});
+    table.add({"features", device.features.empty() ? "none beyond OpenCL 1.2"
+                                                   : comma_separated(device.features)});
     if (device.failure) table.add({"error", printable(*device.failure)});
     print_line(formatted("{}  {}", index++, printable(device.name)));
     table.print("   ");
@@ -189,7 +199,8 @@ void print_text(const BenchReport& report) {
     table.add({"data on the device " + statistic, duration(seconds)});
   }
   table.add({"arena", byte_size(report.arena_bytes)});
-  if (report.setting.device) table.add({"arena on the device", byte_size(report.device_bytes)});
+  if (report.setting.device)
+    table.add({"arena on the device", byte_size(report.device_arena_bytes)});
   table.add({"peak memory", byte_size(report.peak_resident_bytes)});
   table.print("  ");
 }
@@ -249,7 +260,7 @@ void print_text(const ConvertReport& report) {
   print_contents(model);
   Table transposes("ll");
   for (const auto& [layer, type] : report.transposes)
-    transposes.add({brief(type), printable(layer)});
+    transposes.add({brief(type), printable(layer.name)});
   print_section(formatted("transposes left: {}", report.transposes.size()), transposes);
 }
 
@@ -301,6 +312,43 @@ void print_text(const QuantizedFile& report) {
   Table notes("l");
   for (const std::string& text : report.notes) notes.add({text});
   print_section("notes", notes);
+}
+
+void print_text(const VerifiedModel& report) {
+  const auto largest = [](double error) {
+    return error == 0 ? "" : formatted("floats are {}", Difference{error});
+  };
+  Table table("lrl");
+  table.add({"passes", std::to_string(report.passes), ""});
+  table.add({"rewrites", std::to_string(report.rewrites), largest(report.pass_error)});
+  table.add({"steps", std::to_string(report.steps), largest(report.step_error)});
+  print_line("checked");
+  table.print("  ");
+
+  Table outputs("ll");
+  for (const auto& [name, difference] : report.outputs) {
+    outputs.add({printable(name), to_string(difference)});
+  }
+  print_line("\nwhole run");
+  outputs.print("  ");
+
+  if (!report.departure) {
+    print_line("\nnothing departs from the reference");
+  } else if (!report.departure->layers.empty()) {
+    print_line("\nfirst departure");
+    for (const Layer& layer : report.departure->layers) print_line(formatted("  {}", layer));
+  }
+  if (!report.files.empty()) print_line("\nsaved");
+  for (const std::string& file : report.files) print_line("  " + file);
+  for (const std::string& text : report.notes) note(text);
+}
+
+void print_text(const ComparedModels& report) {
+  print_matches("layers, with the norm of the difference over that of the first's", report.layers);
+  print_matches("\noutputs", report.outputs);
+  print_line(formatted("\n{} matched; not matched, as when fused: {} of {}, and {} of {}",
+                       report.layers.size(), report.unmatched.size(), report.model,
+                       report.unmatched_in_other.size(), report.other));
 }
 
 }  // namespace twite::cli

@@ -57,12 +57,8 @@ size_t parse_bytes(const std::string& text) {
 }
 
 void require_among(const std::vector<std::string>& names, const std::string& name) {
-  std::string choices;
-  for (const std::string& choice : names) {
-    if (choice == name) return;
-    choices += (choices.empty() ? "" : ", ") + choice;
-  }
-  fail("{} is not one of {}", in_quotes(name), choices);
+  require(std::ranges::count(names, name) > 0, "{} is not one of {}", in_quotes(name),
+          comma_separated(names));
 }
 
 Command add_command(Command program, const char* name, const char* help, Options& options) {
@@ -275,8 +271,8 @@ void add_accuracy_options(Command command, Options& options) {
   QuantizeOptions& settings = options.quantize;
   const std::string group = "Accuracy";
   command
-      .add_parsed("--ranges", "NAME", "least-error, percentile or min-max; by default, tried",
-                  [&](const std::string& text) { options.ranges = parse_ranges(text); })
+      .add_parsed("--method", "NAME", "least-error, percentile or min-max; by default, tried",
+                  [&](const std::string& text) { options.method = parse_calibration_method(text); })
       .group(group);
   command
       .add_parsed("--percentile", "P", "Keep this share of the values in range (99.99)",
@@ -312,8 +308,8 @@ void check_quantize_options(const Options& options) {
   if (!options.percentile) return;
   require(*options.percentile > 50 && *options.percentile <= 100,
           "--percentile must be above 50, and at most 100");
-  require(options.ranges.value_or(Ranges::kPercentile) == Ranges::kPercentile,
-          "--percentile needs --ranges percentile");
+  require(options.method.value_or(CalibrationMethod::kPercentile) == CalibrationMethod::kPercentile,
+          "--percentile needs --method percentile");
 }
 
 void declare_quantize(Command program, Options& options) {

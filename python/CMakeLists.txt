@@ -19,7 +19,7 @@ twite_ask_python(numpy_headers numpy "get_include()")
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(twite_python NOMINSIZE NB_SUPPRESS_WARNINGS
-  arrays.cpp compiler.cpp explain.cpp library.cpp module.cpp)
+  arrays.cpp compiler.cpp explain.cpp library.cpp module.cpp session.cpp)
 target_compile_options(twite_python PRIVATE ${TWITE_COLD_OPTIONS})
 target_include_directories(twite_python SYSTEM PRIVATE ${numpy_headers})
 target_link_libraries(twite_python PRIVATE twite twite_zip)

@@ -20,23 +20,11 @@ struct Conversion {
              bool channels_last, const nb::list& disabled_rules)
       : path(to_path(destination)),
         options{format_name ? parse_format(*format_name) : format_of(path),
-                to_names(inputs),
-                to_names(outputs),
+                from_texts(inputs),
+                from_texts(outputs),
                 to_shapes(shapes),
                 channels_last,
-                to_names(disabled_rules)} {}
-
-  static std::vector<std::string> to_names(const nb::list& list) {
-    std::vector<std::string> names;
-    for (const nb::handle name : list) names.push_back(from_str(name));
-    return names;
-  }
-
-  ConvertOptions noting_in(std::vector<std::string>& notes) const {
-    ConvertOptions noting = options;
-    noting.on_note = [&notes](const std::string& note) { notes.push_back(note); };
-    return noting;
-  }
+                from_texts(disabled_rules)} {}
 
   std::string path;
   ConvertOptions options;
@@ -75,10 +63,6 @@ Samples collect(const nb::object& items, std::vector<TensorInfo>& inputs, size_t
           }};
 }
 
-nb::tuple to_texts(const std::vector<std::string>& texts) {
-  return to_tuple(texts, [](const std::string& text) { return to_str(text); });
-}
-
 nb::dict describe_report(const QuantizeReport& report) {
   nb::dict fields;
   fields["float_bytes"] = report.float_bytes;
@@ -92,8 +76,7 @@ nb::dict describe_report(const QuantizeReport& report) {
     return nb::make_tuple(to_str(output.name), output.error);
   });
   fields["layers"] = to_tuple(report.layers, [](const LayerHarm& layer) {
-    const auto name_of = [](const Layer& source) { return to_str(source.name); };
-    return nb::make_tuple(to_tuple(layer.layers, name_of), layer.harm, layer.kept_float);
+    return nb::make_tuple(to_names(layer.layers), layer.harm, layer.kept_float);
   });
   fields["meets_max_error"] = report.meets_max_error;
   fields["notes"] = to_texts(report.notes);
@@ -101,12 +84,14 @@ nb::dict describe_report(const QuantizeReport& report) {
 }
 
 nb::tuple convert_to_file(const Model& model, const Conversion& conversion) {
-  require_separate(model.name, {conversion.path});
+  require_separate({model.name}, {conversion.path});
   std::vector<std::string> notes;
+  ConvertOptions options = conversion.options;
+  options.on_note = [&](const std::string& note) { notes.push_back(note); };
   size_t bytes = 0;
   {
     const nb::gil_scoped_release release;
-    const Model converted = convert_model(model, conversion.noting_in(notes));
+    const Model converted = convert_model(model, options);
     check_signals();
     bytes = save_model(converted, conversion.path, conversion.options.format);
   }
@@ -115,20 +100,19 @@ nb::tuple convert_to_file(const Model& model, const Conversion& conversion) {
 
 nb::dict quantize_to_file(const Model& model, const Conversion& conversion, const nb::object& data,
                           const nb::object& test_data, size_t samples, std::string_view scheme,
-                          std::optional<std::string_view> ranges, std::optional<double> percentile,
+                          std::optional<std::string_view> method, std::optional<double> percentile,
                           bool correct_biases, bool equalize, std::optional<double> max_error,
                           const nb::list& keep_float, bool integer_io, int threads,
                           const nb::object& progress, const nb::bytes& html) {
-  std::vector<std::string> notes;
   QuantizeOptions options{.scheme = parse_scheme(scheme),
-                          .convert = conversion.noting_in(notes),
+                          .convert = conversion.options,
                           .correct_biases = correct_biases,
                           .equalize = equalize,
                           .max_error = max_error,
-                          .keep_float = Conversion::to_names(keep_float),
+                          .keep_float = from_texts(keep_float),
                           .integer_io = integer_io,
                           .threads = threads};
-  if (ranges) options.ranges = parse_ranges(*ranges);
+  if (method) options.method = parse_calibration_method(*method);
   if (percentile) options.percentile = *percentile;
   options.progress = [&progress](std::string_view stage, size_t done, size_t total) {
     const nb::gil_scoped_acquire acquire;
@@ -138,7 +122,7 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
   require(!data.is_none() || !needs_calibration(options.scheme),
           "{} needs data to calibrate on: give real inputs of the model", options.scheme);
   const std::string page = to_path(html);
-  require_separate(model.name, {conversion.path, page});
+  require_separate({model.name}, {conversion.path, page});
   require_writable(conversion.path, conversion.options.format);
   if (!page.empty()) require_writable(page);
   std::vector<TensorInfo> inputs = sampled_inputs(model, options.convert);
@@ -147,8 +131,7 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
 
   return describe_report([&] {
     const nb::gil_scoped_release release;
-    auto [quantized, report] = quantize_model(model, calibration, options, test);
-    report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
+    const auto [quantized, report] = quantize_model(model, calibration, options, test);
     PendingFiles files;
     if (!page.empty()) files.add(page, to_html(model, report));
     check_signals();
@@ -168,7 +151,7 @@ void define_compiler(nb::module_& scope) {
            nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   scope.def("convert", &convert_to_file);
   scope.def("quantize", &quantize_to_file, "model"_a, "conversion"_a, "data"_a.none(),
-            "test_data"_a.none(), "samples"_a, "scheme"_a, "ranges"_a.none(), "percentile"_a.none(),
+            "test_data"_a.none(), "samples"_a, "scheme"_a, "method"_a.none(), "percentile"_a.none(),
             "correct_biases"_a, "equalize"_a, "max_error"_a.none(), "keep_float"_a, "integer_io"_a,
             "threads"_a, "progress"_a.none(), "html"_a);
 }

@@ -20,10 +20,6 @@ auto with_inputs(const Model& model, nb::handle inputs, const Work& work) {
   return work(feed ? feed->views() : Inputs());
 }
 
-nb::tuple names_of(const std::vector<Layer>& layers) {
-  return to_tuple(layers, [](const Layer& layer) { return to_str(layer.name); });
-}
-
 nb::tuple describe(const Difference& difference) {
   return nb::make_tuple(difference.error, difference.tolerance, difference.is_integer,
                         difference.beyond, difference.elements);
@@ -36,7 +32,7 @@ nb::dict describe(const Departure& departure) {
   nb::dict fields;
   fields["kind"] = to_str(to_string(departure.kind));
   fields["message"] = to_str(to_string(departure));
-  fields["layers"] = names_of(departure.layers);
+  fields["layers"] = to_names(departure.layers);
   fields["pass_name"] = optional(departure.pass);
   fields["rule"] = optional(departure.rule);
   fields["backend"] = optional(departure.backend);
@@ -69,7 +65,7 @@ nb::dict verify_on(const Model& model, nb::handle inputs, const SessionOptions& 
     return nb::make_tuple(to_str(output.name), describe(output.difference));
   });
   fields["departure"] = report.departure ? nb::object(describe(*report.departure)) : nb::none();
-  fields["notes"] = to_tuple(report.notes, [](const std::string& note) { return to_str(note); });
+  fields["notes"] = to_texts(report.notes);
   return fields;
 }
 
@@ -81,8 +77,8 @@ nb::dict compare_on(const Model& model, const Model& other, nb::handle inputs,
   nb::dict fields;
   fields["layers"] = to_tuple(report.layers, describe_match);
   fields["outputs"] = to_tuple(report.outputs, describe_match);
-  fields["unmatched"] = names_of(report.unmatched);
-  fields["unmatched_in_other"] = names_of(report.unmatched_in_other);
+  fields["unmatched"] = to_names(report.unmatched);
+  fields["unmatched_in_other"] = to_names(report.unmatched_in_other);
   fields["tolerance"] = report.tolerance;
   fields["departure"] =
       report.departure ? nb::object(describe_match(*report.departure)) : nb::none();

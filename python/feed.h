@@ -37,14 +37,6 @@ class Feed {
   std::span<const ConstView> views() const { return views_; }
 
  private:
-  static std::string names_of(const std::vector<TensorInfo>& infos) {
-    std::string names;
-    for (const TensorInfo& input : infos) {
-      names += (names.empty() ? "" : ", ") + in_quotes(input.name);
-    }
-    return names;
-  }
-
   static nb::object in_order(const std::vector<TensorInfo>& infos, const nb::dict& inputs) {
     std::vector<nb::handle> arrays(infos.size());
     for (const auto& [key, array] : inputs) {

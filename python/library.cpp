@@ -21,16 +21,6 @@ std::invoke_result_t<Work> without_gil(Work work) {
   return work();
 }
 
-template <class T>
-std::vector<T> to_vector(nb::handle numbers) {
-  std::vector<T> values;
-  for (const nb::handle number : numbers) {
-    if (nb::try_cast(number, values.emplace_back())) continue;
-    fail("{} is of the wrong kind or out of range", nb::repr(number).c_str());
-  }
-  return values;
-}
-
 Element to_element(nb::handle dtype) {
   if (!nb::hasattr(dtype, "quantization")) return from_numpy(dtype);
   const nb::object fields = dtype.attr("quantization");
@@ -320,7 +310,7 @@ nb::tuple describe_entry(std::string_view name) {
                           from_setting(item.usual.value_or(Setting())), to_tuple(item.choices));
   };
   return nb::make_tuple(entry.summary, to_tuple(entry.operands, operand),
-                        to_tuple(entry.parameters, parameter));
+                        to_tuple(entry.parameters, parameter), entry.gives_list);
 }
 
 nb::tuple describe_spec(const TensorSpec& spec) {

@@ -28,10 +28,26 @@ inline std::string to_path(const nb::bytes& encoded) {
   return path;
 }
 
+inline std::vector<std::string> from_texts(const nb::list& list) {
+  std::vector<std::string> names;
+  for (const nb::handle name : list) names.push_back(from_str(name));
+  return names;
+}
+
+template <class T>
+std::vector<T> to_vector(nb::handle numbers) {
+  std::vector<T> values;
+  for (const nb::handle number : numbers) {
+    if (nb::try_cast(number, values.emplace_back())) continue;
+    fail("{} is of the wrong kind or out of range", nb::repr(number).c_str());
+  }
+  return values;
+}
+
 inline auto to_shapes(const nb::dict& sizes) {
   std::map<std::string, Shape, std::less<>> shapes;
   for (const auto& [name, shape] : sizes) {
-    shapes[from_str(name)] = Shape(nb::cast<std::vector<int64_t>>(shape));
+    shapes[from_str(name)] = Shape(to_vector<int64_t>(shape));
   }
   return shapes;
 }
@@ -48,6 +64,14 @@ nb::tuple to_tuple(const Range& numbers) {
   return to_tuple(numbers, [](auto number) { return number; });
 }
 
+inline nb::tuple to_texts(const std::vector<std::string>& texts) {
+  return to_tuple(texts, [](const std::string& text) { return to_str(text); });
+}
+
+inline nb::tuple to_names(const std::vector<Layer>& layers) {
+  return to_tuple(layers, [](const Layer& layer) { return to_str(layer.name); });
+}
+
 inline nb::object describe_quantization(const Element& element) {
   const Quantization* quantization = element.quantization();
   if (quantization == nullptr) return nb::none();
@@ -57,7 +81,7 @@ inline nb::object describe_quantization(const Element& element) {
 
 inline nb::dict describe_step(const StepInfo& step) {
   nb::dict fields;
-  fields["layers"] = to_tuple(step.layers, [](const Layer& layer) { return to_str(layer.name); });
+  fields["layers"] = to_names(step.layers);
   fields["operators"] = to_str(step.operators);
   fields["backend"] = to_str(step.backend);
   fields["kernel"] = to_str(step.kernel);
@@ -76,7 +100,7 @@ inline nb::dict describe_plan(const PlanInfo& plan) {
   fields["steps"] = to_tuple(plan.steps, describe_step);
   fields["arena_bytes"] = plan.arena_bytes;
   fields["peak_live_bytes"] = plan.peak_live_bytes;
-  fields["device_bytes"] = plan.device_bytes;
+  fields["device_arena_bytes"] = plan.device_arena_bytes;
   fields["complete"] = plan.complete;
   return fields;
 }

@@ -1,5 +1,6 @@
 #include "load.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
@@ -12,11 +13,10 @@ namespace {
 constexpr std::string_view kMagic = "PK\x03\x04";
 
 // The package's root is the archive's, or one folder down.
-std::optional<std::string> find_root(const Files& files) {
-  if (files.contains(kPackageManifest)) return "";
+std::optional<std::string> find_root(const std::vector<std::string>& paths) {
+  if (std::ranges::count(paths, kPackageManifest) > 0) return "";
   std::optional<std::string> root;
-  for (const auto& file : files) {
-    const std::string& path = file.first;
+  for (const std::string& path : paths) {
     const size_t below = path.find('/') + 1;
     if (path.substr(below) != kPackageManifest) continue;
     require(!root, "the zip archive holds more than one nnpackage");
@@ -26,17 +26,19 @@ std::optional<std::string> find_root(const Files& files) {
 }
 
 // An archive that is no package goes to the library, which says what it is.
-template <class Archive>
-Model load_archive(const std::string& name, const Archive& archive, const LoadOptions& options) {
+template <class Source>
+Model load_archive(const std::string& name, const Source& source, const LoadOptions& options) {
   std::shared_ptr<const Files> files;
   std::optional<std::string> root;
   try {
-    files = std::make_shared<Files>(unpack(archive));
-    root = find_root(*files);
+    const Archive archive(source);
+    root = find_root(archive.names());
+    const uint64_t limit = options.memory_limit > 0 ? options.memory_limit : kMaxBytes;
+    if (root) files = std::make_shared<Files>(archive.unpack(std::min(limit, kMaxBytes)));
   } catch (const Error&) {
     rethrow_within(name);
   }
-  if (!root) return twite::load_model(archive, options);
+  if (!root) return twite::load_model(source, options);
   const auto read = [&](const std::string& path) -> std::optional<PackageFile> {
     const auto found = files->find(*root + path);
     if (found == files->end()) return std::nullopt;
@@ -57,7 +59,7 @@ Model load_model(const std::string& path, const LoadOptions& options) {
 
 Model load_model(std::span<const std::byte> bytes, const LoadOptions& options) {
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  return text.starts_with(kMagic) ? load_archive("the model", bytes, options)
+  return text.starts_with(kMagic) ? load_archive(std::string(Model::kUnnamed), bytes, options)
                                   : twite::load_model(bytes, options);
 }
 

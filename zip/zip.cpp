@@ -75,43 +75,52 @@ std::string read_current(unzFile archive, const std::string& name, uint64_t size
   return contents;
 }
 
-Files read_and_close(unzFile archive, uint64_t max_bytes) {
+// `source` is kept for as long as the archive is open.
+std::shared_ptr<void> owned(unzFile archive, std::shared_ptr<Cursor> source = nullptr) {
   require(archive != nullptr, "no zip archive is there, or it is damaged");
-  const std::unique_ptr<void, int (*)(unzFile)> closer(archive, unzClose);
-  uint64_t left = max_bytes;
-  for_each_file(archive, [&](const std::string& /*name*/, uint64_t size) {
-    require(size <= left, "the zip archive unpacks to more than {} bytes", max_bytes);
-    left -= size;
-  });
-  Files files;
-  for_each_file(archive, [&](const std::string& name, uint64_t size) {
-    files[name] = read_current(archive, name, size);
-  });
-  return files;
+  return {archive, [source = std::move(source)](unzFile open) { unzClose(open); }};
 }
 
 }  // namespace
 
-Files unpack(const std::string& path, uint64_t max_bytes) {
-  return read_and_close(unzOpen64(path.c_str()), max_bytes);
+Archive::Archive(const std::string& path) : handle_(owned(unzOpen64(path.c_str()))) {}
+
+Archive::Archive(std::span<const std::byte> bytes) {
+  const auto cursor =
+      std::make_shared<Cursor>(Cursor{{reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
+  zlib_filefunc64_def io{Cursor::open, Cursor::read,    nullptr,         Cursor::tell,
+                         Cursor::seek, Cursor::succeed, Cursor::succeed, cursor.get()};
+  handle_ = owned(unzOpen2_64("", &io), cursor);
 }
 
-Files unpack(std::span<const std::byte> archive, uint64_t max_bytes) {
-  Cursor cursor{{reinterpret_cast<const char*>(archive.data()), archive.size()}};
-  zlib_filefunc64_def io{Cursor::open, Cursor::read,    nullptr,         Cursor::tell,
-                         Cursor::seek, Cursor::succeed, Cursor::succeed, &cursor};
-  return read_and_close(unzOpen2_64("", &io), max_bytes);
+std::vector<std::string> Archive::names() const {
+  std::vector<std::string> names;
+  for_each_file(handle_.get(), [&](const std::string& name, uint64_t) { names.push_back(name); });
+  return names;
+}
+
+Files Archive::unpack(uint64_t max_bytes) const {
+  uint64_t left = max_bytes;
+  for_each_file(handle_.get(), [&](const std::string& /*name*/, uint64_t size) {
+    require(size <= left, "the zip archive unpacks to more than {} bytes", max_bytes);
+    left -= size;
+  });
+  Files files;
+  for_each_file(handle_.get(), [&](const std::string& name, uint64_t size) {
+    files[name] = read_current(handle_.get(), name, size);
+  });
+  return files;
 }
 
 #else
 
-Files unpack(const std::string& /*path*/, uint64_t /*max_bytes*/) {
+Archive::Archive(const std::string& /*path*/) {
   unsupported("Twite was built without zip support: configure with -DTWITE_WITH_ZIP=ON");
 }
 
-Files unpack(std::span<const std::byte> /*archive*/, uint64_t max_bytes) {
-  return unpack(std::string(), max_bytes);
-}
+Archive::Archive(std::span<const std::byte> /*bytes*/) : Archive(std::string()) {}
+std::vector<std::string> Archive::names() const { return {}; }
+Files Archive::unpack(uint64_t /*max_bytes*/) const { return {}; }
 
 #endif
 

@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace twite::zip {
 
@@ -14,9 +16,19 @@ using Files = std::map<std::string, std::string, std::less<>>;  // Contents, by 
 inline constexpr uint64_t kMaxBytes = uint64_t{1} << 31;
 inline constexpr uint64_t kMaxFiles = 10'000;
 
-// Every file of the archive. Throws Error if it is damaged or, before unpacking anything, if the
-// files come to more than `max_bytes`. Throws Unsupported in a build without TWITE_WITH_ZIP.
-Files unpack(const std::string& path, uint64_t max_bytes = kMaxBytes);
-Files unpack(std::span<const std::byte> archive, uint64_t max_bytes = kMaxBytes);
+class Archive {
+ public:
+  // Throws Error if it is damaged, and Unsupported in a build without TWITE_WITH_ZIP.
+  explicit Archive(const std::string& path);
+  explicit Archive(std::span<const std::byte> bytes);  // They must outlast it.
+
+  std::vector<std::string> names() const;
+
+  // Throws, before unpacking anything, if the files come to more than `max_bytes`.
+  Files unpack(uint64_t max_bytes = kMaxBytes) const;
+
+ private:
+  std::shared_ptr<void> handle_;
+};
 
 }  // namespace twite::zip

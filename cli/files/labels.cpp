@@ -8,12 +8,15 @@
 namespace twite::cli {
 namespace {
 
-std::vector<std::string_view> filled_lines(std::string_view text) {
+// Trimmed, and without the blank ones at the end.
+std::vector<std::string_view> lines_of(std::string_view text) {
   std::vector<std::string_view> lines;
-  for (size_t start = 0; (start = text.find_first_not_of(" \t\r\n", start)) != text.npos;) {
-    const std::string_view line = text.substr(start, text.find_first_of("\r\n", start) - start);
-    lines.push_back(line.substr(0, line.find_last_not_of(" \t") + 1));
-    start += line.size();
+  for (text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1); !text.empty();) {
+    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+    line = line.substr(0, line.find_last_not_of(" \t") + 1);
+    lines.push_back(line.substr(std::min(line.find_first_not_of(" \t"), line.size())));
   }
   return lines;
 }
@@ -39,14 +42,21 @@ Labels::Labels(std::string text, const std::string& source) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   require(text.find('\0') == text.npos, "{} is not UTF-8 text; save it as that", source);
-  const std::vector<std::string_view> lines = filled_lines(text);
+  std::vector<std::string_view> lines = lines_of(text);
+  with_blanks_.assign(lines.begin(), lines.end());
+  std::erase(lines, "");
   require(!lines.empty(), "{} has no labels", source);
   names_ = numbered(lines);
-  if (!names_.empty()) return;
+  if (!names_.empty()) {
+    with_blanks_.clear();
+    return;
+  }
   for (const std::string_view line : lines) names_.emplace(names_.size(), line);
 }
 
 std::optional<std::vector<std::string>> Labels::for_classes(size_t count) const {
+  if (count > 0 && with_blanks_.size() == count) return with_blanks_;
+
   // ImageNet comes both with and without a background class in front, and people count from 1 as
   // well as from 0. In all these cases the last label is that of the last class.
   const size_t end = names_.rbegin()->first + 1;

@@ -21,6 +21,7 @@ class Labels {
 
  private:
   std::map<size_t, std::string> names_;
+  std::vector<std::string> with_blanks_;  // A blank line is a nameless class only if that fits.
 };
 
 }  // namespace twite::cli

@@ -67,7 +67,7 @@ Shape parse_shape(std::string_view text) {
 }
 
 void swap_bytes(const Tensor& tensor) {
-  const size_t width = size_of(tensor.dtype() == DType::kC64 ? DType::kF32 : tensor.dtype());
+  const size_t width = alignment_of(tensor.dtype());
   const std::span<std::byte> bytes = tensor.bytes();
   for (size_t i = 0; i < bytes.size(); i += width) std::reverse(&bytes[i], &bytes[i] + width);
 }

@@ -18,17 +18,15 @@ const std::string& array_for(const zip::Files& files, const std::vector<TensorIn
     const auto found = files.find(formatted("{}{}", key, kSuffix));
     if (found != files.end()) return found->second;
   }
-  std::string names;
-  for (const auto& [name, contents] : files) {
-    names += (names.empty() ? "" : ", ") + in_quotes(name.substr(0, name.rfind(kSuffix)));
-  }
-  fail("no array has that name; there are {}", names.empty() ? "none" : names);
+  fail("no array has that name; there are {}", comma_separated(files, [](const auto& file) {
+         return in_quotes(file.first.substr(0, file.first.rfind(kSuffix)));
+       }));
 }
 
 }  // namespace
 
 std::vector<Tensor> read_npz(const std::string& path, const std::vector<TensorInfo>& inputs) {
-  const zip::Files files = zip::unpack(path);
+  const zip::Files files = zip::Archive(path).unpack();
   std::vector<Tensor> arrays;
   for (size_t i = 0; i < inputs.size(); ++i) {
     try {

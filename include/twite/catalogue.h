@@ -44,6 +44,7 @@ struct NamedOperator {
   std::vector<Operand> operands;
   std::vector<Parameter> parameters;
   std::function<std::vector<Value>(const CatalogueCall&)> build;
+  bool gives_list = false;  // The number of results varies, and may be one.
 };
 
 std::span<const NamedOperator> named_operators();  // Sorted by name.

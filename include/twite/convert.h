@@ -52,5 +52,10 @@ size_t save_model(const Model& model, const std::string& path,
 // no format.
 void require_writable(const std::string& path, std::optional<FileFormat> format = {});
 
+// Throws if writing one of `results` would replace a source, a file of a package that is one or
+// holds one, or another result. Empty paths are ignored.
+void require_separate(const std::vector<std::string>& sources,
+                      const std::vector<std::string>& results);
+
 }  // namespace twite
 #pragma GCC visibility pop

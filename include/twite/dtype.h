@@ -29,9 +29,15 @@ enum class DType : uint8_t {
 
 std::string_view to_string(DType dtype);  // As NumPy names it.
 size_t size_of(DType dtype);
+inline size_t alignment_of(DType dtype) {
+  return size_of(dtype == DType::kC64 ? DType::kF32 : dtype);
+}
 
 constexpr bool is_integer(DType dtype) { return dtype >= DType::kI8 && dtype <= DType::kU64; }
 constexpr bool is_float(DType dtype) { return dtype >= DType::kF16 && dtype <= DType::kF64; }
+constexpr bool is_narrow_float(DType dtype) {
+  return dtype == DType::kF16 || dtype == DType::kBF16;
+}
 constexpr bool is_unsigned(DType dtype) {
   using enum DType;
   return dtype == kU8 || dtype == kU16 || dtype == kU32 || dtype == kU64;
@@ -42,7 +48,7 @@ int64_t lowest(DType dtype);
 int64_t highest(DType dtype);
 
 template <class T>
-  requires std::is_arithmetic_v<T>
+  requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
 consteval DType dtype_of() {
   using enum DType;
   constexpr bool kSigned = std::is_signed_v<T>;

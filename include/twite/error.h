@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <stdexcept>
 #include <string>
@@ -62,6 +63,14 @@ std::string stringify(const T& value) {
 template <class... Args>
 std::string formatted(std::string_view pattern, const Args&... arguments) {
   return detail::substitute(pattern, {detail::stringify(arguments)...});
+}
+
+// The items, or what `describe` makes of each, between commas; "none" if there are none.
+template <class Range, class Describe = std::identity>
+std::string comma_separated(const Range& items, const Describe& describe = {}) {
+  std::string text;
+  for (const auto& item : items) text += ", " + detail::stringify(describe(item));
+  return text.empty() ? "none" : text.substr(2);
 }
 
 // Quotes text from a model, escaping whatever could disturb a terminal or a log.

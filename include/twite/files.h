@@ -34,10 +34,6 @@ class PendingFiles {
 
 void write_file(const std::string& path, std::string_view contents);  // The same for one file.
 
-// Throws if writing one of `results` would replace the source, a model of the package that it is
-// in, or another result. Empty paths are ignored.
-void require_separate(const std::string& source, const std::vector<std::string>& results);
-
 // For a program's main(): SIGINT, SIGTERM and SIGHUP then end the process only once pending files
 // are removed, and a limit on the size of files gives an Error instead of SIGXFSZ.
 void clean_up_files_on_signals();

@@ -45,7 +45,8 @@ class Node {
     return index < operands_.size() ? operands_[index] : Value();
   }
   Value result(size_t index = 0) const { return results_.at(index); }
-  const std::shared_ptr<const Origin>& origin() const { return origin_; }
+  const std::shared_ptr<const Origin>& origin() const { return origin_; }  // Never null.
+  bool is_exact() const { return origin_->exact; }
 
   // Whether this is a primitive with static types, as passes and back ends require.
   bool is_static() const { return is_static_; }

@@ -37,6 +37,8 @@ struct TensorInfo {
 // The position of the tensor with this name, or else with this alias.
 std::optional<size_t> find_tensor(std::span<const TensorInfo> tensors, std::string_view name);
 
+std::string names_of(std::span<const TensorInfo> tensors);  // Quoted, for messages.
+
 // A layer that Twite cannot run, and why.
 struct Blocker {
   Layer layer;
@@ -44,6 +46,8 @@ struct Blocker {
 };
 
 struct Model {
+  static constexpr std::string_view kUnnamed = "the model";
+
   std::string name;    // For messages: the path, if there is one.
   std::string format;  // "tflite", "onnx", ...
   std::vector<TensorInfo> inputs;

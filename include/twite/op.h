@@ -75,14 +75,20 @@ struct Traits {
 
   int min_operands = 1;
   int max_operands = min_operands;
-  bool elementwise = false;  // Each output element depends on one of each broadcast operand.
-  bool moves_data = false;   // Elements are rearranged, never computed.
-  bool keeps_bytes = false;  // The result is the operand's memory under another type.
-  bool pure = true;          // The same operands always give the same results.
+  bool elementwise = false;    // Each output element depends on one of each broadcast operand.
+  bool moves_data = false;     // Elements are rearranged, never computed.
+  bool keeps_bytes = false;    // The result is the operand's memory under another type.
+  bool any_alignment = false;  // Its kernel only copies bytes, so operands may lie anywhere.
+  bool pure = true;            // The same operands always give the same results.
 
   // On constants, it is computed only when the result is read, and the cache knows that result by
   // the operator's name and attributes. Only for code that cannot change while the library stays.
   bool lazy = false;
+
+  // Whether the result can share the operand's memory. A wider type could be misaligned there.
+  bool aliases(DType operand, DType result) const {
+    return keeps_bytes && size_of(result) <= size_of(operand);
+  }
 };
 
 // Runs the subgraphs of a dynamic operator.
@@ -152,6 +158,10 @@ class Op {
     static constexpr bool kComposite = requires { &T::expand; };
     static constexpr bool kDynamic = requires { &T::evaluate; };
     static constexpr bool kPrimitive = !kComposite && !kDynamic;
+
+    static_assert(
+        !kPrimitive || std::is_empty_v<T> || requires { &T::describe; },
+        "without describe(), nodes that differ in their attributes would be merged");
 
     explicit Holder(T attributes) : op(std::move(attributes)) {
       name = T::kName;

@@ -12,7 +12,7 @@
 namespace twite {
 
 struct OptimizeOptions {
-  std::vector<std::string> disabled;  // Names of rules or passes, or "all".
+  std::vector<std::string> disabled_rules;  // Names of rules or passes, or "all".
   std::function<void(std::string_view pass, const Graph& graph)> after_pass;
   std::function<void(std::string_view rule, const Node& node, std::string_view why)> on_decline;
   std::function<void(std::string_view rule, const Node& node)> on_rewrite;

@@ -24,13 +24,14 @@ enum class Scheme : uint8_t {
 };
 
 // How the range of an activation follows from the values that it takes.
-enum class Ranges : uint8_t { kMinMax, kPercentile, kLeastError };
+enum class CalibrationMethod : uint8_t { kMinMax, kPercentile, kLeastError };
 
 Scheme parse_scheme(
     std::string_view name);  // int8, uint8, int16x8, f16, weights-int8, weights-int4
-Ranges parse_ranges(std::string_view name);  // min-max, percentile, least-error
+CalibrationMethod parse_calibration_method(
+    std::string_view name);  // min-max, percentile, least-error
 std::string_view to_string(Scheme scheme);
-std::string_view to_string(Ranges ranges);
+std::string_view to_string(CalibrationMethod method);
 bool needs_calibration(Scheme scheme);
 
 // Real inputs, as the source model takes them. Each may be read many times, so they need not all
@@ -47,10 +48,10 @@ struct QuantizeOptions {
   Scheme scheme = Scheme::kInt8;
   ConvertOptions convert;  // Layers that have no integer form in its format stay float.
 
-  std::optional<Ranges> ranges;  // By default, the better of kLeastError and kMinMax.
-  double percentile = 99.99;     // Of the values that kPercentile keeps in range.
-  bool correct_biases = true;    // Cancels the mean error of each channel.
-  bool equalize = true;          // Evens out the channels' ranges between neighbouring layers.
+  std::optional<CalibrationMethod> method;  // By default, the better of kLeastError and kMinMax.
+  double percentile = 99.99;                // Of the values that kPercentile keeps in range.
+  bool correct_biases = true;               // Cancels the mean error of each channel.
+  bool equalize = true;  // Evens out the channels' ranges between neighbouring layers.
 
   // Keeps as few layers in float as will hold every output's error within this.
   std::optional<double> max_error;
@@ -58,6 +59,7 @@ struct QuantizeOptions {
   bool integer_io = false;              // Or else inputs and outputs stay float.
 
   int threads = 0;
+  size_t memory_limit = 0;  // Of each session that it makes.
   Progress progress;
 };
 

@@ -69,9 +69,9 @@ struct StepInfo {
 struct PlanInfo {
   std::vector<StepInfo> steps;
   size_t arena_bytes = 0;
-  size_t peak_live_bytes = 0;  // The largest set of tensors alive at once: the arena's floor.
-  size_t device_bytes = 0;     // The arena on the device.
-  bool complete = true;        // False if the rest is planned only when data gives its sizes.
+  size_t peak_live_bytes = 0;     // The largest set of tensors alive at once: the arena's floor.
+  size_t device_arena_bytes = 0;  // The arena on the device.
+  bool complete = true;           // False if the rest is planned only when data gives its sizes.
 };
 
 // A session serves one thread at a time, and throws Error at a second. Clone it for others.

@@ -57,12 +57,18 @@ class Tensor : public View {
   static Tensor from_reals(Type type, std::span<const double> values);
   static Tensor from_integers(Type type, std::span<const int64_t> values);
 
+  // Stands for these real numbers as nearly as it can: integers round to even, and saturate.
+  static Tensor nearest_to(Type type, std::vector<double> reals);
+
  private:
   std::shared_ptr<const void> owner_;
 };
 
 // The real numbers that a tensor stands for, dequantized if need be.
 std::vector<double> to_reals(const ConstView& view);
+
+// Complex numbers as f32 [elements, 2]; any other view as it is.
+ConstView as_real_parts(const ConstView& view);
 
 // The stored numbers of a tensor of integers or bools.
 std::vector<int64_t> to_integers(const ConstView& view);

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "twite/digest.h"
 #include "twite/dtype.h"
 #include "twite/shape.h"
 
@@ -81,6 +82,7 @@ struct Type {
 
 std::string to_string(const Element& element);  // Different elements give different text.
 std::string to_string(const Type& type);
+Digest with_type(Digest digest, const Type& type);  // That of `digest` followed by the type.
 
 }  // namespace twite
 #pragma GCC visibility pop

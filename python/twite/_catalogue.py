@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twite import _core
-from twite._operands import Quantized, Spec, to_array, to_outs, to_result, to_scalar
+from twite._operands import Quantized, Spec, to_array, to_outs, to_scalar
+from twite._options import as_count, as_device
 
 # By NamedOperator::Parameter::Kind.
 _KINDS = ("bool", "int", "float", "str", "int | Sequence[int]", "float | Sequence[float]", "DType")
@@ -16,6 +17,8 @@ _READY = (np.ndarray, Quantized, type(None))
 _NUMBERS = (bool, int, float, complex)
 # These operands have types of their own, which say nothing about the numbers beside them.
 _SELECTORS = ("condition", "indices", "lengths", "mask", "targets")
+# `backend` is by keyword, so that an entry can gain settings. These also take it by position.
+_BEFORE_BACKEND = {"mul": "activation", "complex_mul": "activation"}
 
 
 class Argument(NamedTuple):
@@ -69,7 +72,9 @@ OPTIONS = (
 def _context(
     backend: str, threads: int | None, device: int | str | None, precision: str, process: int
 ) -> _core.Context:
-    return _core.Context(backend, threads or 0, precision, "" if device is None else str(device))
+    return _core.Context(
+        str(backend), as_count("threads", threads), str(precision), as_device(device)
+    )
 
 
 def context(
@@ -84,23 +89,21 @@ class Entry:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.summary, operands, settings = _core.named_operator(name)
+        self.summary, operands, settings, self.gives_list = _core.named_operator(name)
         self.operands = [Operand(*fields) for fields in operands]
         self.settings = [Setting(*fields) for fields in settings]
         self.has_list = any(operand.is_list for operand in self.operands)
 
-        # What refines an activation is by keyword only, as is whatever Python allows no other way.
         rest = [x.argument() for x in self.operands] + [x.argument() for x in self.settings]
         self.positional: list[Argument] = []
+        last = _BEFORE_BACKEND.get(name)
+        # From a required argument that follows an optional one, Python allows only keywords.
         while rest and (rest[0].default or not any(x.default for x in self.positional)):
             self.positional.append(rest.pop(0))
-            if self.positional[-1].name == "activation":
+            if self.positional[-1].name == last:
                 break
         self.keyword_only = rest
-        if all(argument.default for argument in rest):
-            self.positional.append(BACKEND)
-        else:
-            self.keyword_only.append(BACKEND)
+        (self.positional if last else self.keyword_only).append(BACKEND)
         self.keyword_only += OPTIONS
 
         self.function = self.define(self.call)
@@ -137,7 +140,12 @@ class Entry:
         results = context(backend, threads, device, precision).call(
             self.name, self.convert(operands), settings, to_outs(out)
         )
-        return to_result(self.name, results) if out is None else out
+        return self.to_result(results) if out is None else out
+
+    def to_result(self, results: list[tuple[Any, Any]]) -> Any:
+        """The result, or a tuple if there are several, or might be."""
+        arrays = [x if q is None else Quantized(x, *q) for x, q in results]
+        return arrays[0] if len(arrays) == 1 and not self.gives_list else tuple(arrays)
 
     def operand(self, index: int) -> Operand:
         return self.operands[min(index, len(self.operands) - 1)]

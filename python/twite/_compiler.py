@@ -11,11 +11,12 @@ import numpy as np
 
 from twite import _core
 from twite._core import Error
-from twite._session import Inputs, Source, as_names, as_sizes, load
+from twite._options import as_count, as_names, as_sizes
+from twite._session import Inputs, Source, load
 
 Format = Literal["tflite", "circle", "onnx", "nnpackage"]
 Scheme = Literal["int8", "uint8", "int16x8", "f16", "weights-int8", "weights-int4"]
-Ranges = Literal["min-max", "percentile", "least-error"]
+CalibrationMethod = Literal["min-max", "percentile", "least-error"]
 Progress = Callable[[str, int, int], object]
 
 
@@ -70,7 +71,7 @@ class MaxErrorExceeded(Error):
 
 
 def convert(
-    source: Source,
+    model: Source,
     destination: str | os.PathLike[str],
     *,
     format: Format | None = None,
@@ -84,7 +85,7 @@ def convert(
     """Optimises a model, and writes it whole or not at all.
 
     Args:
-        source: The path of a model file or an nnpackage, or the contents of the file or zip.
+        model: The path of a model file or an nnpackage, or the contents of the file or zip.
         destination: The file to write, or the folder of an nnpackage.
         format: By default, the one that the destination's extension names.
         shapes: Shapes, by input name, that replace the declared ones. An open batch size is 1.
@@ -94,8 +95,8 @@ def convert(
         channels_last: Whether inputs and outputs that have their channels first get them last.
         disabled_rules: The names of rewrite rules or passes to leave out, or "all".
     """
-    model, conversion = _prepare(
-        source,
+    loaded, conversion = _prepare(
+        model,
         destination,
         format,
         shapes,
@@ -105,18 +106,18 @@ def convert(
         channels_last,
         disabled_rules,
     )
-    return ConvertReport(*_core.convert(model, conversion))
+    return ConvertReport(*_core.convert(loaded, conversion))
 
 
 def quantize(
-    source: Source,
+    model: Source,
     destination: str | os.PathLike[str],
     data: Iterable[Any] | None = None,
     *,
     test_data: Iterable[Any] | None = None,
     samples: int | None = None,
     scheme: Scheme = "int8",
-    ranges: Ranges | None = None,
+    method: CalibrationMethod | None = None,
     percentile: float | None = None,
     correct_biases: bool = True,
     equalize: bool = True,
@@ -144,7 +145,7 @@ def quantize(
         test_data: Others to measure the errors on; by default, some of `data`.
         samples: How many to take at most, from the start of each of those.
         scheme: "f16", "weights-int8" and "weights-int4" need no data.
-        ranges: How an activation's range follows from its values. By default the better of
+        method: How an activation's range follows from its values. By default the better of
             "least-error" and "min-max", or "percentile" if that argument is given.
         percentile: Of the values that "percentile" keeps in range.
         correct_biases: Whether to cancel the mean error of each channel.
@@ -160,10 +161,10 @@ def quantize(
     """
     if samples is not None and samples < 1:
         raise Error(f"samples must be at least 1, not {samples}")
-    if percentile is not None and ranges not in (None, "percentile"):
-        raise Error(f'percentile needs ranges="percentile", not "{ranges}"')
-    model, conversion = _prepare(
-        source,
+    if percentile is not None and method not in (None, "percentile"):
+        raise Error(f'percentile needs method="percentile", not "{method}"')
+    loaded, conversion = _prepare(
+        model,
         destination,
         format,
         shapes,
@@ -175,20 +176,20 @@ def quantize(
     )
     with _reporting(progress) as report_progress:
         fields = _core.quantize(
-            model,
+            loaded,
             conversion,
             data=None if data is None else _items(data, "data"),
             test_data=None if test_data is None else _items(test_data, "test_data"),
             samples=sys.maxsize if samples is None else samples,
             scheme=scheme,
-            ranges=ranges if percentile is None else "percentile",
+            method=method if percentile is None else "percentile",
             percentile=percentile,
             correct_biases=correct_biases,
             equalize=equalize,
             max_error=max_error,
             keep_float=as_names(keep_float),
             integer_io=integer_io,
-            threads=threads or 0,
+            threads=as_count("threads", threads),
             progress=report_progress,
             html=os.fsencode(html or ""),
         )
@@ -208,7 +209,7 @@ def quantize(
 
 
 def _prepare(
-    source: Source,
+    model: Source,
     destination: str | os.PathLike[str],
     format: str | None,
     shapes: Mapping[str, Sequence[int]] | None,
@@ -230,7 +231,7 @@ def _prepare(
         channels_last,
         as_names(disabled_rules),
     )
-    return load(source, sizes, signature), conversion
+    return load(model, sizes, signature), conversion
 
 
 def _items(data: Iterable[Any], name: str) -> Iterator[Inputs]:

@@ -83,7 +83,7 @@ def quantize(
     test_data: Iterator[object] | None,
     samples: int,
     scheme: str,
-    ranges: str | None,
+    method: str | None,
     percentile: float | None,
     correct_biases: bool,
     equalize: bool,
@@ -95,7 +95,7 @@ def quantize(
     html: bytes,
 ) -> dict[str, Any]: ...
 def named_operators() -> tuple[str, ...]: ...
-def named_operator(name: str, /) -> tuple[str, tuple[Any, ...], tuple[Any, ...]]: ...
+def named_operator(name: str, /) -> tuple[str, tuple[Any, ...], tuple[Any, ...], bool]: ...
 def load_file(
     path: bytes, shapes: dict[str, list[int]], signature: str, memory_limit: int, /
 ) -> Model: ...

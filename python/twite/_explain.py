@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twite import _core
-from twite._session import Inputs, Source, load, session_options
+from twite._options import session_options
+from twite._session import Inputs, Source, load
 
 Shapes = Mapping[str, Sequence[int]]
 
@@ -111,7 +112,7 @@ def verify(
     Without inputs it seeds some. `tolerance` is that of floats in one step, and by default suits
     the precision. The options are those of `Session`, such as `backend` and `precision`.
     """
-    loaded = load(model, shapes, signature)
+    loaded = load(model, shapes, signature, options.get("memory_limit"))
     fields = _core.verify(loaded, inputs, session_options(**options), tolerance)
     fields["outputs"] = {name: Difference(*numbers) for name, numbers in fields["outputs"]}
     if found := fields["departure"]:
@@ -131,9 +132,11 @@ def compare(
 ) -> CompareReport:
     """Runs two models on the first's inputs, and pairs the layers that compute the same.
 
-    The arguments are as for `verify`, but the default tolerance is 0.1.
+    The arguments are as for `verify`, but the default tolerance is 0.1. `shapes` and `signature`
+    are for the first model.
     """
-    first, second = load(model, shapes, signature), load(other, None, None)
+    limit = options.get("memory_limit")
+    first, second = load(model, shapes, signature, limit), load(other, None, None, limit)
     fields = _core.compare(first, second, inputs, session_options(**options), tolerance)
     for key in ("layers", "outputs"):
         fields[key] = tuple(LayerMatch(*match) for match in fields[key])

@@ -83,7 +83,7 @@ class Plan:
     arena_bytes: int
     peak_live_bytes: int  # The largest set of tensors alive at once: the arena's floor.
     complete: bool  # False if the rest is planned only when data gives its sizes.
-    device_bytes: int = 0  # The arena on the device.
+    device_arena_bytes: int = 0  # The arena on the device.
 
 
 def to_tensor_info(fields: dict[str, Any]) -> TensorInfo:

@@ -102,9 +102,3 @@ def to_outs(out: Any) -> list[Any]:
     if not outs or not all(isinstance(x, Quantized) or hasattr(x, "__dlpack__") for x in outs):
         raise Error("out must be a writable array, or a tuple with one for each result")
     return [x if isinstance(x, Quantized) else to_array(x) for x in outs]
-
-
-def to_result(name: str, results: list[tuple[NDArray[Any], Any]]) -> Any:
-    """The result of the named operator, or a tuple if it has several, or might have."""
-    arrays = [x if q is None else Quantized(x, *q) for x, q in results]
-    return arrays[0] if len(arrays) == 1 and name not in ("split", "unstack") else tuple(arrays)

@@ -8,7 +8,7 @@ import numpy as np
 from twite import _core
 from twite._catalogue import context, entry
 from twite._info import Plan, to_plan
-from twite._operands import Quantized, QuantizedType, Spec, to_array, to_outs, to_result
+from twite._operands import Quantized, QuantizedType, Spec, to_array, to_outs
 
 Request = tuple[str, list[Any], tuple[Any, ...]]
 
@@ -32,7 +32,7 @@ class Operator:
 
     def __init__(self, name: str, /, *arguments: Any, **keywords: Any) -> None:
         where, request = _bind(name, arguments, keywords)
-        self._name = name
+        self._entry = entry(name)
         self._native = where.configure(*request)
 
     @staticmethod
@@ -66,7 +66,7 @@ class Operator:
         """Runs on the operands that are neither absent nor packed. Threads may call it at once."""
         arrays = [x if isinstance(x, np.ndarray | Quantized) else to_array(x) for x in inputs]
         results = self._native.run(arrays, to_outs(out))
-        return to_result(self._name, results) if out is None else out
+        return self._entry.to_result(results) if out is None else out
 
 
 def _bind(

@@ -1,7 +1,7 @@
 """Loads and runs a model."""
 
-import operator
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from twite import _core
 from twite._devices import Device
 from twite._info import CacheInfo, Plan, TensorInfo, to_plan, to_tensor_info
+from twite._options import as_count, as_names, as_shape, as_sizes, session_options
 
 Inputs = list[Any] | tuple[Any, ...] | dict[str, Any]
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -58,8 +59,8 @@ class Session:
         tune_seconds: float = 0,
     ) -> None:
         source = bytes(model) if isinstance(model, bytes | bytearray | memoryview) else model
-        loading = {"shapes": as_sizes(shapes), "signature": signature}
-        running = {
+        loading: dict[str, Any] = {"shapes": as_sizes(shapes), "signature": signature}
+        running: dict[str, Any] = {
             "backend": backend,
             "threads": threads,
             "precision": precision,
@@ -71,25 +72,25 @@ class Session:
             "pins": dict(pins or {}),
             "tune_seconds": tune_seconds,
         }
-        self._open(source, loading, running)
-
-    def _open(self, source: Any, loading: dict[str, Any], running: dict[str, Any]) -> None:
-        model = load(source, **loading, memory_limit=running["memory_limit"])
-        self._native = _core.Session(model, session_options(**running))
+        loaded = load(source, **loading, memory_limit=memory_limit)
+        self._native = _core.Session(loaded, session_options(**running))
         lasting = source if isinstance(source, bytes) else os.path.abspath(os.fsdecode(source))
-        self._recipe = lasting, loading, running
+        self._arguments = {"model": lasting, **loading, **running}
         _sessions.add(self)
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self._recipe
+    # A pickle names only the class and the constructor's arguments, so later releases can read it.
+    __module__ = "twite"
 
-    def __setstate__(self, recipe: tuple[Any, ...]) -> None:
-        self._open(*recipe)
+    def __getstate__(self) -> dict[str, Any]:
+        return self._arguments
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        Session.__init__(self, **arguments)
 
     @cached_property
     def _native(self) -> _core.Session:
         """Reached only after `_abandon_running_sessions`."""
-        self._open(*self._recipe)
+        self.__setstate__(self._arguments)
         return self._native
 
     @cached_property
@@ -142,7 +143,7 @@ class Session:
 
     def plan(self, shapes: Iterable[Sequence[int]] = ()) -> Plan:
         """The plan for these input shapes, in the model's order; by default, for its own."""
-        return to_plan(self._native.plan([_sizes(shape) for shape in shapes]))
+        return to_plan(self._native.plan([as_shape(shape) for shape in shapes]))
 
     def profile(
         self, inputs: Inputs, runs: int = 20, *, html: str | os.PathLike[str] | None = None
@@ -178,45 +179,7 @@ def load(
     signature: str | None,
     memory_limit: int | None = None,
 ) -> _core.Model:
-    options = as_sizes(shapes), signature or "", memory_limit or 0
+    options = as_sizes(shapes), signature or "", as_count("memory_limit", memory_limit, sys.maxsize)
     if isinstance(source, bytes | bytearray | memoryview):
         return _core.load_bytes(bytes(source), *options)
     return _core.load_file(os.fsencode(source), *options)
-
-
-def session_options(
-    backend: str = "cpu",
-    threads: int | None = None,
-    precision: str = "f32",
-    disabled_rules: str | Iterable[str] = (),
-    cache: str | os.PathLike[str] | None = None,
-    memory_limit: int | None = None,
-    device: int | str | None = None,
-    strict: bool = False,
-    pins: Mapping[str, str] | None = None,
-    tune_seconds: float = 0,
-) -> _core.Options:
-    return _core.Options(
-        backend,
-        threads or 0,
-        precision,
-        as_names(disabled_rules),
-        os.fsencode(cache or ""),
-        memory_limit or 0,
-        "" if device is None else str(device),
-        strict,
-        dict(pins or {}),
-        tune_seconds,
-    )
-
-
-def as_names(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def as_sizes(shapes: Mapping[str, Sequence[int]] | None) -> dict[str, list[int]]:
-    return {name: _sizes(shape) for name, shape in (shapes or {}).items()}
-
-
-def _sizes(shape: Sequence[int]) -> list[int]:
-    return [operator.index(size) for size in shape]

@@ -1,6 +1,6 @@
 """Single operators on NumPy arrays and DLPack tensors: a function for each of the catalogue's.
 
-Each takes its operands, its settings and `backend`, and by keyword `out`, `threads`, `device` and
+Each takes its operands and its settings, and by keyword `backend`, `out`, `threads`, `device` and
 `precision`. It returns a new array, or a tuple of them if there are several results.
 """
 

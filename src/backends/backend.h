@@ -112,9 +112,18 @@ class Backend {
   virtual std::optional<std::string> validate(const Node& node) const = 0;
 
   virtual Step configure(const Node& node, Lowering& lowering) const = 0;
+};
+
+// From finish(): the steps cannot run, and will differ if they are configured again.
+struct StepsOutdated : std::exception {};
+
+class DeviceBackend : public Backend {
+ public:
+  // Times the variants of the steps that will compute `nodes`, if the options ask for it.
+  virtual void tune(std::span<const Node* const> nodes, const Lowering& lowering) const = 0;
 
   // Completes the steps configured so far, which can then run.
-  virtual void finish() const {}
+  virtual void finish() const = 0;
 };
 
 }  // namespace twite

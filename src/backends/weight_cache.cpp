@@ -8,8 +8,11 @@ namespace {
 // Whether loading it takes work. A reshape only renames its operand.
 bool is_computed(const Constant& constant) {
   const Constant::Derivation* derivation = constant.derivation();
-  return derivation != nullptr &&
-         (!derivation->op.traits().keeps_bytes || is_computed(*derivation->operands[0]));
+  if (derivation == nullptr) return false;
+  if (derivation->operands.empty()) return true;
+  const Constant& operand = *derivation->operands[0];
+  return !derivation->op.traits().aliases(operand.type().dtype(), constant.type().dtype()) ||
+         is_computed(operand);
 }
 
 }  // namespace

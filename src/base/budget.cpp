@@ -46,6 +46,12 @@ Charge& Charge::operator=(Charge&& other) noexcept {
   return *this;
 }
 
+void Charge::grow(size_t bytes) {
+  Charge more(bytes);
+  bytes_ += std::exchange(more.bytes_, 0);
+  budget_ = more.budget_;
+}
+
 Charge::~Charge() {
   if (budget_) budget_->used_ -= bytes_;
 }

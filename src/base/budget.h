@@ -39,6 +39,8 @@ class Charge {
   Charge& operator=(Charge&& other) noexcept;
   ~Charge();
 
+  void grow(size_t bytes);  // The thread must still be serving the same budget.
+
  private:
   std::shared_ptr<Budget> budget_;
   size_t bytes_ = 0;

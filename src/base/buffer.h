@@ -7,19 +7,11 @@
 #include <vector>
 
 #include "base/budget.h"
+#include "base/sizes.h"
 
 namespace twite {
 
 inline constexpr size_t kAlignment = 64;
-
-template <class T>
-constexpr T ceil_div(T a, std::type_identity_t<T> b) {
-  return (a + b - 1) / b;
-}
-template <class T>
-constexpr T round_up(T a, std::type_identity_t<T> multiple) {
-  return ceil_div(a, multiple) * multiple;
-}
 
 // Uninitialised bytes on a cache-line boundary. They count against the thread's budget.
 class Buffer {

@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/mapping.h"
 #include "base/sizes.h"
 #include "twite/error.h"

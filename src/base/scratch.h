@@ -13,7 +13,7 @@ void pop_scratch();
 
 }  // namespace detail
 
-// Uninitialised elements from a per-thread stack that keeps its memory, so that a run like the
+// Uninitialised elements from a stack that keeps its memory, so that a run like the
 // one before allocates nothing.
 template <class T>
 class Scratch : public std::span<T> {

@@ -1,4 +1,4 @@
-// Working memory for work that is done once, such as folding constants.
+// Whose memory Scratch uses.
 #pragma once
 
 #include <vector>
@@ -7,17 +7,21 @@
 
 namespace twite {
 
-// While it lives, this thread's Scratch comes from a stack of its own, which is freed with it.
+struct ScratchStack {
+  std::vector<Buffer> buffers;
+  size_t depth = 0;
+};
+
+// While it lives, this thread's Scratch comes from `stack`, and not from the thread's own.
 class ScratchScope {
  public:
-  ScratchScope();
+  explicit ScratchScope(ScratchStack& stack);
   ScratchScope(const ScratchScope&) = delete;
   ScratchScope& operator=(const ScratchScope&) = delete;
   ~ScratchScope();
 
  private:
-  std::vector<Buffer> outer_buffers_;
-  size_t outer_depth_;
+  ScratchStack* outer_;
 };
 
 }  // namespace twite

@@ -123,13 +123,14 @@ Store::Store(std::string folder, const Digest& stamp) : folder_(std::move(folder
     const bool is_abandoned =
         path.ends_with(kUnfinishedSuffix) &&
         file->last_write_time(error) < fs::file_time_type::clock::now() - kAbandonedAfter;
-    if (is_abandoned || (path.ends_with(kPackSuffix) && !open(path))) unlink(path.c_str());
+    if (is_abandoned || (path.ends_with(kPackSuffix) && !open_unless_damaged(path)))
+      unlink(path.c_str());
   }
   has_sufficed_ = !packs_.empty();
   if (packs_.empty() && access(folder_.c_str(), W_OK) != 0) fail_to_write(folder_, last_error());
 }
 
-bool Store::open(const std::string& path) try {
+bool Store::open_unless_damaged(const std::string& path) try {
   const SharedBytes file = map_file(path);
   if (!has_sound_index(file, stamp_)) return false;
   Pack& pack = packs_.emplace_back(Pack{path, file});
@@ -138,7 +139,7 @@ bool Store::open(const std::string& path) try {
   }
   return true;
 } catch (const Error&) {
-  return false;
+  return true;  // It may be sound, and this process only short of descriptors or memory.
 }
 
 std::optional<SharedBytes> Store::find(const Digest& key) {
@@ -197,7 +198,7 @@ void Store::save() {
   if (error && must_save) fail_to_write(folder_, error);
   if (error) return;
   bytes_written_ += end;
-  open(path);
+  open_unless_damaged(path);
 }
 
 }  // namespace twite

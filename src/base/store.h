@@ -44,7 +44,7 @@ class Store {
     std::span<const std::byte> bytes;
   };
 
-  bool open(const std::string& path);
+  bool open_unless_damaged(const std::string& path);
 
   std::string folder_;
   Digest stamp_;

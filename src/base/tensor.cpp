@@ -1,5 +1,7 @@
 #include "twite/tensor.h"
 
+#include <cmath>
+
 #include "base/buffer.h"
 #include "base/numbers.h"
 
@@ -64,6 +66,25 @@ Tensor Tensor::from_reals(Type type, std::span<const double> values) {
 
 Tensor Tensor::from_integers(Type type, std::span<const int64_t> values) {
   return from_numbers(std::move(type), values);
+}
+
+Tensor Tensor::nearest_to(Type type, std::vector<double> reals) {
+  const DType dtype = type.dtype();
+  require(std::ssize(reals) == type.elements(), "{} values cannot fill {}", reals.size(), type);
+  if (is_integer(dtype)) {
+    for_each_channel_index(type, [&, &element = type.element](int64_t i, int64_t channel) {
+      const double stored =
+          std::nearbyint(reals[i] / element.scale(channel)) + element.zero_point(channel);
+      reals[i] = std::clamp(stored, static_cast<double>(lowest(dtype)),
+                            static_cast<double>(highest(dtype)));
+    });
+  }
+  return from_reals(std::move(type), reals);
+}
+
+ConstView as_real_parts(const ConstView& view) {
+  if (view.dtype() != DType::kC64) return view;
+  return {{DType::kF32, {view.type.elements(), 2}}, view.data};
 }
 
 std::vector<double> to_reals(const ConstView& view) {

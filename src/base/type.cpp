@@ -81,6 +81,16 @@ std::string to_string(const Element& element) {
   return formatted("{}(axis {}, #{})", element.dtype(), q->axis, digest.low);
 }
 
+Digest with_type(Digest digest, const Type& type) {
+  if (const Quantization* q = type.element.quantization()) {
+    digest = digest.with(std::as_bytes(std::span(q->scales)))
+                 .with(std::as_bytes(std::span(q->zero_points)))
+                 .with(int64_t{q->axis});
+  }
+  digest.high += static_cast<uint64_t>(type.dtype());
+  return digest.with(std::as_bytes(std::span(type.shape.begin(), type.shape.end())));
+}
+
 std::string to_string(const Type& type) {
   if (!type.ranked) return to_string(type.element) + "[...]";
   std::string dims;

@@ -62,6 +62,15 @@ std::vector<int64_t> channel_axes(const Graph& graph) {
 
 }  // namespace
 
+std::vector<int64_t> input_channel_axes(const Model& model) {
+  const std::vector<int64_t> axes = channel_axes(*model.graph);
+  std::vector<int64_t> found;
+  for (const Value input : Values(model.graph->inputs()).first(model.inputs.size())) {
+    found.push_back(axes[input.id()]);
+  }
+  return found;
+}
+
 void move_channels_last(Model& model, const ConvertOptions& options) {
   const Graph& source = *model.graph;
   const std::vector<int64_t> axes = channel_axes(source);

@@ -39,11 +39,11 @@ bool widen_f16_weights(Graph& graph) {
 }
 
 void optimize_portably(Graph& graph, const ConvertOptions& options) {
-  OptimizeOptions portable{.disabled = options.disabled_rules};
-  portable.disabled.insert(portable.disabled.end(), std::begin(kOwnRewrites),
-                           std::end(kOwnRewrites));
+  OptimizeOptions portable{.disabled_rules = options.disabled_rules};
+  portable.disabled_rules.insert(portable.disabled_rules.end(), std::begin(kOwnRewrites),
+                                 std::end(kOwnRewrites));
   // Scaled weights would no longer fit their narrow type.
-  if (has_compact_weights(graph)) portable.disabled.emplace_back("fold-scale");
+  if (has_compact_weights(graph)) portable.disabled_rules.emplace_back("fold-scale");
   optimize(graph, portable);
   const bool keeps_layout =
       std::any_of(options.disabled_rules.begin(), options.disabled_rules.end(),

@@ -1,7 +1,9 @@
 // Chooses a format, and hands a model to its writer.
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
+#include "base/choices.h"
 #include "formats/export.h"
 #include "formats/nnpackage/export.h"
 #include "formats/onnx/write/write.h"
@@ -19,11 +21,11 @@ constexpr auto kFormatNames =
 
 // Changes the order of axes, and leaves the layers as they are.
 void cancel_transposes(Graph& graph) {
-  OptimizeOptions options{.disabled = pass_names()};
-  for (std::string& rule : rule_names()) options.disabled.push_back(std::move(rule));
+  OptimizeOptions options{.disabled_rules = pass_names()};
+  for (std::string& rule : rule_names()) options.disabled_rules.push_back(std::move(rule));
   for (const char* name : {"simplify", "layout", "drop-move", "merge-reshapes", "merge-transposes",
                            "transpose-to-reshape", "transpose-into-weights"}) {
-    std::erase(options.disabled, name);
+    std::erase(options.disabled_rules, name);
   }
   optimize(graph, options);
 }
@@ -47,10 +49,7 @@ std::string_view to_string(FileFormat format) {
 }
 
 FileFormat parse_format(std::string_view name) {
-  const auto* found = std::find(kFormatNames.begin(), kFormatNames.end(), name);
-  require(found != kFormatNames.end(),
-          "{} is no format; the choices are tflite, circle, onnx, nnpackage", in_quotes(name));
-  return static_cast<FileFormat>(found - kFormatNames.begin());
+  return parse_choice<FileFormat>("format", name, kFormatNames);
 }
 
 FileFormat format_of(const std::string& path) {
@@ -80,6 +79,32 @@ std::string serialize_model(const Model& model, FileFormat format) {
 void require_writable(const std::string& path, std::optional<FileFormat> format) {
   const bool is_folder = format == FileFormat::kNnpackage;
   PendingFiles().add(is_folder ? formatted("{}/{}", path, kPackageManifest) : path, "");
+}
+
+void require_separate(const std::vector<std::string>& sources,
+                      const std::vector<std::string>& results) {
+  namespace fs = std::filesystem;
+  std::error_code unreadable;  // Writing will say why.
+  const auto place = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, unreadable), unreadable);
+  };
+  std::vector<std::string> taken = sources;
+  std::erase(taken, "");
+  for (const std::string& result : results) {
+    if (result.empty()) continue;
+    for (const std::string& other : taken) {
+      const bool is_its_package = other.ends_with(".circle") &&
+                                  fs::equivalent(result, place(other).parent_path(), unreadable);
+      const bool is_same =
+          place(result) == place(other) || fs::equivalent(result, other, unreadable);
+      const bool is_in_package = fs::exists(place(other) / kPackageManifest, unreadable) &&
+                                 fs::exists(result, unreadable) &&
+                                 place(result).string().starts_with((place(other) / "").string());
+      require(!is_same && !is_its_package && !is_in_package, "writing {} would overwrite {}",
+              result, other);
+    }
+    taken.push_back(result);
+  }
 }
 
 size_t save_model(const Model& model, const std::string& path, std::optional<FileFormat> format) {

@@ -29,7 +29,7 @@ class PassChecker {
     const SessionOptions& session = checks_.options.session;
     start_pass();
     optimize(*graph_,
-             {.disabled = session.disabled_rules,
+             {.disabled_rules = session.disabled_rules,
               .after_pass = [&](std::string_view pass, const Graph&) { finish_pass(pass); },
               .on_rewrite = [&](std::string_view rule, const Node& node) { watch(rule, node); }});
 

@@ -26,13 +26,11 @@ struct Result {
   std::array<std::vector<double>, 2> samples;  // By order.
 
   std::vector<double> reals(Order order) const {
-    const std::vector<double> values = to_reals(tensor);
-    return order == kAsIs ? values : explain::with_channels_last(values, tensor.shape());
+    return to_reals(order == kAsIs ? tensor : explain::with_channels_last(tensor));
   }
 
   void take(const ConstView& view) {
-    const Type parts{DType::kF32, {view.type.elements(), 2}};
-    tensor = Tensor::copy_of({view.dtype() == DType::kC64 ? parts : view.type, view.data});
+    tensor = Tensor::copy_of(as_real_parts(view));
     for (const Order order : {kAsIs, kChannelsLast}) {
       if (order == kChannelsLast && tensor.type.rank() < 3) continue;
       const std::vector<double> values = reals(order);
@@ -202,7 +200,10 @@ std::vector<Tensor> seeded_for(const Model& model, const Model& other,
     const Type& theirs = other.inputs[i].type;
     if ((theirs.element.is_quantized() && !input.type.element.is_quantized()) ||
         (theirs.is_static() && !input.type.is_static())) {
-      inputs[sources[i]] = explain::converted(explain::seeded_input(other, i), input);
+      inputs[sources[i]] =
+          explain::converted(explain::seeded_input(other, i), explain::layout_of(other, i), input,
+                             explain::layout_of(model, sources[i]))
+              .tensor;
     }
   }
   return inputs;
@@ -223,19 +224,21 @@ CompareReport compare_models(const Model& model, const Model& other, Inputs inpu
   const Results first = run(model, views, options.session);
 
   std::vector<Tensor> converted;
+  bool keeps_layout = true;
   for (const size_t source : sources) {
-    const ConstView& view = views[source];
-    converted.push_back(
-        explain::converted({model.inputs[source].type.with_shape(view.shape()), view.data},
-                           other.inputs[converted.size()]));
+    const size_t target = converted.size();
+    const ConstView given{model.inputs[source].type.with_shape(views[source].shape()),
+                          views[source].data};
+    const auto [tensor, has_moved] =
+        explain::converted(given, explain::layout_of(model, source), other.inputs[target],
+                           explain::layout_of(other, target));
+    converted.push_back(tensor);
+    keeps_layout = keeps_layout && !has_moved;
   }
   const Results second =
       run(other, std::vector<ConstView>(converted.begin(), converted.end()), options.session);
 
   match_layers(first, second, comparison);
-  const bool keeps_layout = std::equal(
-      sources.begin(), sources.end(), converted.begin(),
-      [&](size_t source, const Tensor& fed) { return views[source].shape() == fed.shape(); });
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Result &a = first.outputs[outputs[i]], &b = second.outputs[i];
     // Two models that are used alike must also give their outputs in one order.

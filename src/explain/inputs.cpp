@@ -1,7 +1,11 @@
 #include "explain/inputs.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+
+#include "convert/steps.h"
+#include "twite/ops/movement.h"
 
 namespace twite {
 
@@ -26,21 +30,10 @@ Tensor seeded_tensor(const Type& type, uint64_t seed) {
 namespace explain {
 namespace {
 
-Shape with_channels_first(Shape shape) {
-  if (shape.size() > 2) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
-  return shape;
-}
+using conversion::channels_last_order;
 
-// Of `batch` matrices with this many rows.
-std::vector<double> transposed(std::span<const double> values, int64_t batch, int64_t rows) {
-  std::vector<double> result(values.size());
-  const int64_t size = values.empty() ? 0 : std::ssize(values) / batch;
-  const int64_t columns = values.empty() ? 0 : size / rows;
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    const int64_t inner = i % size;
-    result[i - inner + inner % columns * rows + inner / columns] = values[i];
-  }
-  return result;
+Tensor transposed(const ConstView& view, const Dims& order) {
+  return compute(ops::Transpose{order}, {&view, 1})[0];
 }
 
 }  // namespace
@@ -49,42 +42,45 @@ Tensor seeded_input(const Model& model, size_t index) {
   return seeded_tensor(model.inputs[index].example_type(), index);
 }
 
-Shape with_channels_last(const Shape& shape) {
-  Shape result = shape;
-  if (shape.size() > 2) std::rotate(result.begin() + 1, result.begin() + 2, result.end());
-  return result;
+Tensor with_channels_last(const ConstView& view) {
+  return transposed(view, channels_last_order(view.type.rank()));
 }
 
-std::vector<double> with_channels_last(std::span<const double> values, const Shape& shape) {
-  return transposed(values, shape[0], shape[1]);
+Layout layout_of(const Model& model, size_t input) {
+  const int rank = model.inputs[input].type.rank();
+  const int64_t axis = conversion::input_channel_axes(model)[input];
+  if (rank < 3) return Layout::kUnknown;
+  return axis == 1          ? Layout::kChannelsFirst
+         : axis == rank - 1 ? Layout::kChannelsLast
+                            : Layout::kUnknown;
 }
 
-Tensor converted(const ConstView& given, const TensorInfo& input) {
-  Shape shape = given.shape();
-  const bool fits = input.type.accepts(shape);
-  if (fits && given.type.element == input.type.element) return Tensor::copy_of(given);
-
-  std::vector<double> values = to_reals(given);
-  if (!fits && input.type.accepts(with_channels_last(shape))) {
-    values = with_channels_last(values, shape);
-    shape = with_channels_last(shape);
-  } else if (!fits && input.type.accepts(with_channels_first(shape))) {
-    values = transposed(values, shape[0], shape.slice(1, shape.size() - 1).product());
-    shape = with_channels_first(shape);
-  } else if (!fits) {
-    require(input.type.is_static() && input.type.elements() == std::ssize(values),
-            "input {} is {}, which cannot take {}", in_quotes(input.name), input.type, given.type);
-    shape = input.type.shape;
-  }
-  if (const Element& element = input.type.element; is_integer(element.dtype())) {
-    require(!element.per_axis(), "input {} is quantized per channel", in_quotes(input.name));
-    for (double& value : values) {
-      value = std::clamp(std::nearbyint(value / element.scale()) + element.zero_point(),
-                         static_cast<double>(lowest(element.dtype())),
-                         static_cast<double>(highest(element.dtype())));
+Converted converted(const ConstView& given, Layout from, const TensorInfo& input, Layout to) {
+  const Type& wanted = input.type;
+  const int rank = given.type.rank();
+  const bool layouts_differ = from != to && from != Layout::kUnknown && to != Layout::kUnknown;
+  Converted result{Tensor::copy_of(given)};
+  if (rank > 2 && (layouts_differ || !wanted.accepts(given.shape()))) {
+    std::array orders = {channels_last_order(rank), inverse_permutation(channels_last_order(rank))};
+    if (to == Layout::kChannelsFirst) std::swap(orders[0], orders[1]);
+    for (const Dims& order : orders) {
+      if (!result.has_moved && wanted.accepts(given.shape().picked(order))) {
+        result = {transposed(given, order), true};
+      }
     }
   }
-  return Tensor::from_reals(input.type.with_shape(shape), values);
+  Shape shape = result.tensor.shape();
+  if (!wanted.accepts(shape)) {
+    require(wanted.is_static() && wanted.elements() == given.type.elements(),
+            "input {} is {}, which cannot take {}", in_quotes(input.name), wanted, given.type);
+    shape = wanted.shape;
+    result.has_moved = true;
+  }
+  if (given.type.element != wanted.element) {
+    result.tensor = Tensor::nearest_to(wanted.with_shape(shape), to_reals(result.tensor));
+  }
+  result.tensor.type = wanted.with_shape(shape);
+  return result;
 }
 
 }  // namespace explain

@@ -9,10 +9,7 @@
 namespace twite::explain {
 namespace {
 
-std::vector<double> reals_of(const ConstView& view) {
-  if (view.dtype() != DType::kC64) return to_reals(view);
-  return to_reals({{DType::kF32, {view.type.elements(), 2}}, view.data});
-}
+std::vector<double> reals_of(const ConstView& view) { return to_reals(as_real_parts(view)); }
 
 double largest_finite(const std::vector<double>& values) {
   double largest = 0;
@@ -85,7 +82,7 @@ bool rounds(const Node& node) {
   using U = ops::Unary::Function;
   using B = ops::Binary::Function;
   const auto holds_reals = [](Value x) { return !x.constant() && is_real(x.dtype()); };
-  if (node.origin()->exact ||
+  if (node.is_exact() ||
       std::none_of(node.operands().begin(), node.operands().end(), holds_reals)) {
     return false;
   }

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "base/portable_math.h"
+#include "ops/arithmetic.h"
+#include "ops/builders.h"
+#include "ops/layers/normalizations.h"
 #include "ops/mul_arithmetic.h"
-#include "twite/ops/arithmetic.h"
-#include "twite/ops/builders.h"
-#include "twite/ops/normalizations.h"
 
 namespace twite {
 namespace {
@@ -26,8 +26,12 @@ Value times(Value x, double factor) { return factor == 1 ? x : x * factor; }
 List recipe(const ops::Attention& op, Values in) {
   const auto keyed = [&](Value x) { return transpose(x, op.key_order()); };
   const Value queries = times(transpose(in[0], op.query_order()), op.scale);
-  const Value scores = emit(ops::MatMul{.transpose_b = true}, {queries, keyed(in[1])});
-  const Value weights = emit(ops::Softmax{.axis = 3}, {in.size() > 3 ? scores + in[3] : scores});
+  Value scores = emit(ops::MatMul{.transpose_b = true}, {queries, keyed(in[1])});
+  if (in.size() > 3) {
+    scores =
+        op.bias_hides ? select(compare(Relation::kEqual, in[3], 0), scores, in[3]) : scores + in[3];
+  }
+  const Value weights = emit(ops::Softmax{.axis = 3}, {scores});
   Value result = matmul(weights, keyed(in[2]));
   if (op.zero_if_nan) {
     const Value first = slice(weights, 3, 0, 1);

@@ -75,12 +75,8 @@ std::vector<Value> Importer::add_layer(Graph& graph, const std::string& type, La
 
 Model Importer::finish() && {
   if (!options_.signature.empty() && options_.signature != model_.signature) {
-    std::string names;
-    for (const std::string& name : model_.signatures) {
-      names += (names.empty() ? "" : ", ") + in_quotes(name);
-    }
     fail("there is no signature {}; the file has {}", in_quotes(options_.signature),
-         names.empty() ? "none" : names);
+         comma_separated(model_.signatures, in_quotes));
   }
   for (const auto& given : options_.shapes) {
     require(find_tensor(model_.inputs, given.first).has_value(),

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "twite/ops/builders.h"
-#include "twite/ops/rearrange.h"
+#include "ops/builders.h"
+#include "ops/rearrange.h"
 
 namespace twite {
 namespace {
@@ -51,6 +51,8 @@ std::optional<List> make_static(const ops::If& op, Values in, const Finish& fini
       }
       branches[taken] = with_static_control(branch, finish);
     } catch (const Unsupported&) {
+      throw;
+    } catch (const OutOfMemory&) {
       throw;
     } catch (const Error&) {
       if (taken && !branches[0]) throw;

@@ -23,16 +23,6 @@ constexpr size_t kReleasedBytes = size_t{32} << 10U;
 
 bool is_small(const Type& type) { return type.bytes() <= kSmallBytes; }
 
-Digest with_type(Digest digest, const Type& type) {
-  if (const Quantization* q = type.element.quantization()) {
-    digest = digest.with(std::as_bytes(std::span(q->scales)))
-                 .with(std::as_bytes(std::span(q->zero_points)))
-                 .with(int64_t{q->axis});
-  }
-  digest.high += static_cast<uint64_t>(type.dtype());
-  return digest.with(std::as_bytes(std::span(type.shape.begin(), type.shape.end())));
-}
-
 // Keeps a file's pages resident only while they are read.
 struct Loan {
   SharedBytes data;
@@ -53,7 +43,7 @@ Tensor aligned(const Tensor& tensor) {
 }
 
 std::vector<Tensor> compute_from(const Op& op, std::vector<Tensor> operands, const Type& result) {
-  if (op.traits().keeps_bytes && size_of(result.dtype()) <= size_of(operands.at(0).dtype())) {
+  if (!operands.empty() && op.traits().aliases(operands[0].dtype(), result.dtype())) {
     return {Tensor({result, operands[0].data}, std::make_shared<Tensor>(operands[0]))};
   }
   return compute(op, std::vector<ConstView>(operands.begin(), operands.end()));
@@ -112,7 +102,7 @@ std::vector<Constant::Ptr> Constant::derive(const Op& op, const std::vector<Ptr>
   const std::shared_ptr<Constant> constant(
       new Constant(results[0], digest, [derivation, type = results[0]] {
         // The first step of most weights copies bytes, so it need not wait for an aligned copy.
-        const bool takes_bytes = derivation->op.name() == "transpose";
+        const bool takes_bytes = derivation->op.traits().any_alignment;
         std::vector<Tensor> tensors;
         for (const Ptr& operand : derivation->operands) {
           tensors.push_back(takes_bytes ? operand->load_() : operand->load());
@@ -140,7 +130,8 @@ std::vector<Tensor> compute(const Op& op, Inputs inputs) {
     empty = empty && type.bytes() == 0;
     results.emplace_back(std::move(type));
   }
-  const ScratchScope scratch;
+  ScratchStack scratch;  // Work that is done once keeps no memory.
+  const ScratchScope scope(scratch);
   if (!empty) op.reference(inputs, std::vector<View>(results.begin(), results.end()));
   return results;
 }

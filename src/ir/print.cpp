@@ -30,7 +30,7 @@ class Printer {
       const std::string operands = references(node.operands());
       text +=
           formatted("{}  {} = {}({})", indent_, definitions(node.results()), node.op(), operands);
-      if (node.origin()->exact) text += " exact";
+      if (node.is_exact()) text += " exact";
       if (!node.origin()->layers.empty()) text += "  #";
       for (const Layer& layer : node.origin()->layers) text += ' ' + in_quotes(layer.name);
       text += '\n';

@@ -12,7 +12,6 @@ constexpr size_t kMaxLayers = 8;
 
 using Position = std::list<Node>::iterator;
 
-bool is_exact(const Node& node) { return node.origin() && node.origin()->exact; }
 bool is_constant(const Node& node) { return node.result().constant() != nullptr; }
 
 bool touches_floats(const Node& node) {
@@ -27,7 +26,7 @@ std::string_view objection(const Rule& rule, const Match& match) {
   bool exact = false;
   bool inexact = false;
   for (const Node* node : match.nodes()) {
-    if (!node->op().traits().moves_data) (is_exact(*node) ? exact : inexact) = true;
+    if (!node->op().traits().moves_data) (node->is_exact() ? exact : inexact) = true;
   }
   if (exact && (inexact || !rule.keeps_bits)) return "it is part of an integer operator";
   return {};
@@ -69,7 +68,7 @@ Origin merged_origin(std::vector<const Node*> replaced) {
   Origin merged;
   for (int tier = 0; tier <= 2; ++tier) {
     for (const Node* node : replaced) {
-      if (lightness(node) != tier || !node->origin()) continue;
+      if (lightness(node) != tier) continue;
       merged.exact |= node->origin()->exact;
       for (const Layer& layer : node->origin()->layers) {
         if (merged.layers.size() < kMaxLayers &&
@@ -127,7 +126,7 @@ class Driver {
     }
 
     // What the new nodes replace is known only afterwards, so their origin is completed then.
-    const auto origin = std::make_shared<Origin>(node->origin() ? *node->origin() : Origin());
+    const auto origin = std::make_shared<Origin>(*node->origin());
     const Node* previous = node == graph_.nodes().begin() ? nullptr : &*std::prev(node);
     const Value root = match.root();
     Value replacement = build(rule, match, origin);

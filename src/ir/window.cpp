@@ -1,6 +1,6 @@
 #include "twite/window.h"
 
-#include "base/buffer.h"
+#include "base/sizes.h"
 #include "twite/error.h"
 
 namespace twite {

@@ -52,8 +52,8 @@ MemoryChecks::MemoryChecks(const CheckedRequest& request, size_t scratch_bytes)
   const auto add = [&](std::string name, const TensorSpec& spec) -> Operand& {
     const DType dtype = spec.type.dtype();
     const auto first = static_cast<size_t>(stretch_of(spec).first) * size_of(dtype);
-    return operands_.emplace_back(Operand{std::move(name), first, spec.bytes(),
-                                          size_of(dtype == DType::kC64 ? DType::kF32 : dtype)});
+    return operands_.emplace_back(
+        Operand{std::move(name), first, spec.bytes(), alignment_of(dtype)});
   };
   for (const TensorSpec& input : request.inputs) {
     const auto is_laid_out_as = [&](const TensorSpec& other) {

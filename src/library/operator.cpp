@@ -13,7 +13,7 @@ struct Operator::Impl {
         inputs(request.inputs),
         outputs(request.outputs),
         // On the host, the arena starts at the first cache line of the caller's memory.
-        scratch_bytes(context.device() != nullptr    ? plan.info().device_bytes
+        scratch_bytes(context.device() != nullptr    ? plan.info().device_arena_bytes
                       : plan.info().arena_bytes == 0 ? 0
                                                      : plan.info().arena_bytes + kAlignment - 1),
         check_memory(request, scratch_bytes) {}

@@ -1,4 +1,4 @@
-#include "twite/ops/arithmetic.h"
+#include "ops/arithmetic.h"
 
 #include "twite/ops/binary.h"
 #include "twite/ops/convert.h"

@@ -12,6 +12,7 @@ namespace twite::ops {
 void Attention::describe(Attributes& attributes) const {
   attributes("scale", scale, 1)("query_heads_first", query_heads_first, false);
   attributes("key_heads_first", key_heads_first, false)("zero_if_nan", zero_if_nan, false);
+  attributes("bias_hides", bias_hides, false);
 }
 
 Type Attention::infer(Types in) const {
@@ -53,6 +54,7 @@ void Attention::reference(Inputs in, Outputs out) const {
     if (in.size() > 3) load(in[3], row(broadcast_strides(in[3].shape(), shape), s), scores);
     const Dims key_strides = strides_of(in[1].shape()).picked(key_order());
     for (int64_t t = 0; t < keys[2]; ++t) {
+      if (bias_hides && scores[t] != 0) continue;
       load(in[1], row(key_strides, t), key);
       scores[t] += scale * dot(query.data(), key.data(), keys[3]);
     }

@@ -1,4 +1,4 @@
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite {
 
@@ -20,9 +20,12 @@ Value iota(Graph& graph, int64_t size, int axis, int rank, int64_t step) {
   }));
 }
 
-Value widen(Value x) {
-  return x.dtype() == DType::kF16 || x.dtype() == DType::kBF16 ? cast(x, DType::kF32) : x;
+bool fills_with_zero(const Node& pad) {
+  const Value fill = pad.operand(1);
+  return !fill || (fill.constant() && to_reals(fill.constant()->load())[0] == 0);
 }
+
+Value widen(Value x) { return is_narrow_float(x.dtype()) ? cast(x, DType::kF32) : x; }
 
 Value once_sized(std::vector<Value> operands, std::function<Value(Values)> build) {
   const auto lower = [build = std::move(build)](Graph& /*graph*/, Values in) {

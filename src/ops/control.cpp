@@ -23,7 +23,7 @@ class Collection {
     require(value.type == type_, "a collected value changed from {} to {}", type_, value.type);
     ++count_;
     stacked_type().check();
-    charges_.emplace_back(value.type.bytes());
+    charge_.grow(value.type.bytes());
     bytes_.insert(bytes_.end(), value.bytes().begin(), value.bytes().end());
   }
 
@@ -41,7 +41,7 @@ class Collection {
   Type type_;
   int64_t count_ = 0;
   std::vector<std::byte> bytes_;
-  std::vector<Charge> charges_;
+  Charge charge_;
 };
 
 }  // namespace

@@ -13,6 +13,11 @@ bool is_product(const Node& node) {
   return node.as<Conv>() || node.as<TransposedConv>() || node.as<MatMul>();
 }
 
+int channel_axis(const Node& product) {
+  const auto* op = product.as<MatMul>();
+  return op ? product.operand(1).rank() - (op->transpose_b ? 2 : 1) : 0;
+}
+
 Values picked_operands(const Node& node) {
   const Values all = node.operands();
   if (node.op().traits().moves_data) return all;
@@ -46,11 +51,12 @@ std::optional<Op> integer_form(const Node& node, const Element& output) {
   return std::nullopt;
 }
 
-bool sums_fit_int32(const Node& node, int channel_axis) {
+bool sums_fit_int32(const Node& node) {
+  const int axis = channel_axis(node);
   constexpr int64_t kBeyond = int64_t{1} << 32;
   const Value weights = node.operand(1), bias = node.operand(2);
   if (bias && !bias.constant()) return false;
-  const int64_t channels = weights.dim(channel_axis);
+  const int64_t channels = weights.dim(axis);
   std::vector<int64_t> highs =
       bias ? to_integers(bias.constant()->load()) : std::vector<int64_t>(channels);
   for (int64_t& high : highs) high = std::clamp(high, -kBeyond, kBeyond);
@@ -70,8 +76,8 @@ bool sums_fit_int32(const Node& node, int channel_axis) {
     }
     return true;
   };
-  const int64_t inner = weights.shape().slice(channel_axis + 1).product();
-  const int64_t depth = channel_axis == weights.rank() - 1 ? weights.dim(-2) : inner;
+  const int64_t inner = weights.shape().slice(axis + 1).product();
+  const int64_t depth = axis == weights.rank() - 1 ? weights.dim(-2) : inner;
   const int64_t least = lowest(input.dtype()) - input.zero_point(),
                 most = highest(input.dtype()) - input.zero_point();
   if (fits(depth * 255 * std::max(-least, most))) return true;

@@ -8,7 +8,15 @@
 
 namespace twite {
 
+// Whether a value holds bytes with one scale.
+inline bool is_quantized_byte(Value value) {
+  const Element& element = value.element();
+  return element.is_quantized() && size_of(element.dtype()) == 1 && !element.per_axis();
+}
+
 bool is_product(const Node& node);  // A convolution or a matrix product.
+
+int channel_axis(const Node& product);  // That of its outputs in its weights.
 
 // The operands from which the node only picks elements, so that quantizing them first changes
 // nothing. None if it computes.
@@ -19,8 +27,7 @@ Values picked_operands(const Node& node);
 std::optional<Op> integer_form(const Node& node, const Element& output);
 
 // Whether no input can take a sum of this product of integers, bias included, out of the range of
-// an int32, before or after it is scaled for a quantized output. `channel_axis` is that of the
-// outputs in the weights.
-bool sums_fit_int32(const Node& node, int channel_axis = 0);
+// an int32, before or after it is scaled for a quantized output.
+bool sums_fit_int32(const Node& node);
 
 }  // namespace twite

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
-#include "base/buffer.h"
 #include "base/numbers.h"
 #include "base/scratch.h"
+#include "base/sizes.h"
 #include "ops/checks.h"
 #include "ops/quantized.h"
 

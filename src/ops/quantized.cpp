@@ -19,11 +19,11 @@ float ratio(double numerator, double denominator) {
 
 }  // namespace
 
-Quantizer::Quantizer(const Element& output, const Clamp& clamp, int64_t index)
-    : zero_point(output.zero_point(index)),
+Quantizer::Quantizer(const Element& output, const Clamp& clamp)
+    : zero_point(output.zero_point()),
       min(static_cast<int32_t>(std::max<int64_t>(lowest(output.dtype()), INT32_MIN))),
       max(static_cast<int32_t>(std::min<int64_t>(highest(output.dtype()), INT32_MAX))) {
-  const float scale = std::max(output.scale(index), std::numeric_limits<float>::min());
+  const float scale = std::max(output.scale(), std::numeric_limits<float>::min());
   const int32_t low = (*this)(clamp.min / scale);
   max = (*this)(clamp.max / scale);
   min = std::min(low, max);

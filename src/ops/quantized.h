@@ -28,7 +28,7 @@ struct Quantizer {
   int32_t min = 0;  // The stored values of the clamp, within the data type's range.
   int32_t max = 0;
 
-  explicit Quantizer(const Element& output, const Clamp& clamp = {}, int64_t index = 0);
+  explicit Quantizer(const Element& output, const Clamp& clamp = {});
   int32_t operator()(double scaled) const;
 };
 

@@ -1,4 +1,4 @@
-#include "twite/ops/rearrange.h"
+#include "ops/rearrange.h"
 
 #include <algorithm>
 

@@ -34,6 +34,13 @@ T identity(Reduce::Function function, DType dtype) {
   }
 }
 
+// A uint64 is held in an int64, so its upper half looks negative.
+template <class T>
+T divided(T total, int64_t divisor, DType dtype) {
+  if (dtype != DType::kU64) return total / static_cast<T>(divisor);
+  return static_cast<T>(static_cast<uint64_t>(total) / static_cast<uint64_t>(divisor));
+}
+
 // Folds prepare(each stored number) into its element of `totals`, a tensor of `shape`.
 template <class T, class Prepare>
 void accumulate(Reduce::Function function, const ConstView& in, const Shape& shape,
@@ -99,7 +106,7 @@ void Reduce::reference(Inputs in, Outputs out) const {
     accumulate<T>(function, in[0], out[0].shape(), totals, [](T x) { return x; });
     // The mean of no floats is NaN, and of no integers zero.
     if (divisor != 0 || std::is_floating_point_v<T>) {
-      for (T& total : totals) total /= static_cast<T>(divisor);
+      for (T& total : totals) total = divided(total, divisor, in[0].dtype());
     }
     store(totals, out[0]);
   });

@@ -13,7 +13,7 @@ using namespace ops;
 
 constexpr int64_t kMinQueries = 8;       // Fewer are matrix-vector products, best left as they are.
 constexpr int64_t kMaxLoaded = 1 << 18;  // Elements of a bias that are worth looking at.
-constexpr double kSwamps = -1e30;        // Adding a score to a number below this changes nothing.
+constexpr double kMasked = -1e30;        // A score below this is a mask's.
 
 bool is_plain_product(const Node& node) {
   const auto* op = node.as<MatMul>();
@@ -76,7 +76,7 @@ Rules attention_rules() {
   };
   const Pattern queries, keys, values, bias, hidden, seen;
   const Pattern query_scale = number(), key_scale = number(), scale = number();
-  const Pattern fill = number().where([](Value v) { return *scalar_of(v) < kSwamps; });
+  const Pattern fill = number().where([](Value v) { return *scalar_of(v) < kMasked; });
   const Pattern products =
       Pattern::node(is_plain_product, {queries * query_scale | queries, keys * key_scale | keys});
   const Pattern scores = products * scale | products;
@@ -88,7 +88,8 @@ Rules attention_rules() {
 
   return {rule("fuse-attention", Pattern::node(is_plain_product, {softmax | guarded, values}),
                [=](Match& m) {
-                 Attention op{.zero_if_nan = static_cast<bool>(m[guarded])};
+                 Attention op{.zero_if_nan = static_cast<bool>(m[guarded]),
+                              .bias_hides = m[hidden] || m[seen]};
                  for (const Value factor : {m[query_scale], m[key_scale], m[scale]}) {
                    if (factor) op.scale *= static_cast<float>(*scalar_of(factor));
                  }

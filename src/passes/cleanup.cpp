@@ -9,7 +9,7 @@ namespace {
 
 // Equal for nodes that compute the same.
 Digest fingerprint(const Node& node) {
-  Digest digest = Digest().with(to_string(node.op())).with(int64_t{is_exact(node)});
+  Digest digest = Digest().with(to_string(node.op())).with(int64_t{node.is_exact()});
   for (Value operand : node.operands()) {
     digest = operand && operand.constant() ? digest.with(operand.constant()->digest())
                                            : digest.with(int64_t{operand ? operand.id() : -1});

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/builders.h"
+#include "ops/integer_forms.h"
 #include "ops/quantized.h"
 #include "passes/rules.h"
 
@@ -86,9 +88,8 @@ Value fold_scale(Match& m, const Node& linear, Value constant) {
   for (const double factor : to_reals(constant.constant()->load())) {
     if (!std::isfinite(factor)) return m.decline("the scale is not finite");
   }
-  const auto* product = linear.as<MatMul>();
-  const int axis = !product ? 0 : weights.rank() - (product->transpose_b ? 2 : 1);
-  const Shape along_axis = Shape::filled(weights.rank(), 1).with(axis, scale.dim(0));
+  const Shape along_axis =
+      Shape::filled(weights.rank(), 1).with(channel_axis(linear), scale.dim(0));
   const Value bias = linear.operand(2);
   return emit(
       with_clamp(linear, m.op<Binary>().clamp),
@@ -100,10 +101,8 @@ bool pads_pixels_with_zero(const Node& node) {
   if (!op || op->mode != Pad::Mode::kConstant || op->before.size() < 3) {
     return false;
   }
-  const Value fill = node.operand(1);
   return op->before[0] == 0 && op->after[0] == 0 && op->before.back() == 0 &&
-         op->after.back() == 0 && node.operand(0).type().elements() > 0 &&
-         (!fill || (fill.constant() && to_reals(fill.constant()->load())[0] == 0));
+         op->after.back() == 0 && node.operand(0).type().elements() > 0 && fills_with_zero(node);
 }
 
 Padding widened(const Geometry& geometry, const Pad& pad) {

@@ -70,7 +70,7 @@ std::optional<Op> reordered(const Node& node, const Dims& order) {
     const Dims summed = without_unit_axes(op->axes, node.operand(0).shape());
     Dims axes = position.picked(op->axes);
     std::sort(axes.begin(), axes.end());
-    if (!is_exact(node) || is_ascending(position.picked(summed))) {
+    if (!node.is_exact() || is_ascending(position.picked(summed))) {
       return Reduce{op->function, axes, op->output};
     }
   }

@@ -1,6 +1,5 @@
 // The order of the passes.
 #include <algorithm>
-#include <mutex>
 
 #include "passes/registry.h"
 #include "passes/rules.h"
@@ -13,27 +12,35 @@ using passes::Rules;
 
 constexpr int kMaxLayoutRounds = 4;
 
+bool contains(const std::vector<std::string>& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
 struct BuiltIn {
-  Rules arithmetic = passes::arithmetic_rules();
-  Rules activations = passes::activation_rules();
-  Rules movement = passes::movement_rules();
-  Rules sinking = passes::sinking_rules();
-  Rules fusion = passes::fusion_rules();
-  Rules attention = passes::attention_rules();
-  Rules normalization = passes::normalization_rules();
-  Rules windows = passes::window_rules();
-  Rules quantization = passes::quantization_rules();
-  Rules convolutions = passes::convolution_rules();
-  Rules tables = passes::table_rules();
+  std::vector<std::string> names;  // Of all the rules below.
+  Rules arithmetic = named(passes::arithmetic_rules());
+  Rules activations = named(passes::activation_rules());
+  Rules movement = named(passes::movement_rules());
+  Rules sinking = named(passes::sinking_rules());
+  Rules fusion = named(passes::fusion_rules());
+  Rules attention = named(passes::attention_rules());
+  Rules normalization = named(passes::normalization_rules());
+  Rules windows = named(passes::window_rules());
+  Rules quantization = named(passes::quantization_rules());
+  Rules convolutions = named(passes::convolution_rules());
+  Rules tables = named(passes::table_rules());
+
+  Rules named(Rules rules) {
+    for (const Rule& rule : rules) {
+      if (!contains(names, rule.name)) names.push_back(rule.name);
+    }
+    return rules;
+  }
 };
 
 const BuiltIn& built_in() {
   static const BuiltIn rules;
   return rules;
-}
-
-bool contains(const std::vector<std::string>& names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
 }
 
 struct Context {
@@ -45,7 +52,7 @@ struct Context {
     Rules enabled;
     for (const Rules* set : sets) {
       for (const Rule& rule : *set) {
-        if (!contains(options.disabled, rule.name)) enabled.push_back(rule);
+        if (!contains(options.disabled_rules, rule.name)) enabled.push_back(rule);
       }
     }
     return apply_rules(graph, enabled, {options.on_rewrite, options.on_decline});
@@ -96,55 +103,8 @@ constexpr Pass kPasses[] = {
     {"fold-constants", &Context::fold_constants},
 };
 
-struct RegisteredPass {
-  std::string name;
-  std::function<void(Graph&)> run;
-};
-
-class Registry {
- public:
-  static Registry& instance() {
-    static Registry registry;
-    return registry;
-  }
-
-  void add(RegisteredPass pass) {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(passes_, [&](const RegisteredPass& old) { return old.name == pass.name; });
-    passes_.push_back(std::move(pass));
-  }
-
-  std::vector<RegisteredPass> passes() {
-    const std::scoped_lock lock(mutex_);
-    return passes_;
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<RegisteredPass> passes_;
-};
-
-std::vector<Type> boundary_of(const Graph& graph) {
-  std::vector<Type> types;
-  for (const Value input : graph.inputs()) types.push_back(input.type());
-  for (const Value output : graph.outputs()) types.push_back(output.type());
-  return types;
-}
-
-// Kernels trust the graph, so a pass from outside is checked.
-void run_checked(const RegisteredPass& pass, Graph& graph) {
-  try {
-    const std::vector<Type> boundary = boundary_of(graph);
-    pass.run(graph);
-    verify(graph);
-    require(boundary_of(graph) == boundary, "it changed the graph's inputs or outputs");
-  } catch (const Error&) {
-    rethrow_within(formatted("pass {}", in_quotes(pass.name)));
-  }
-}
-
 void check_names(const OptimizeOptions& options) {
-  for (const std::string& name : options.disabled) {
+  for (const std::string& name : options.disabled_rules) {
     require(name == "all" || contains(pass_names(), name) || contains(rule_names(), name),
             "there is no pass or rule named {}", in_quotes(name));
   }
@@ -154,43 +114,26 @@ void check_names(const OptimizeOptions& options) {
 
 void optimize(Graph& graph, const OptimizeOptions& options) {
   check_names(options);
-  if (contains(options.disabled, "all")) return;
+  if (contains(options.disabled_rules, "all")) return;
   const Context context{graph, options};
   const auto run = [&](std::string_view name, const std::function<void()>& pass) {
-    if (contains(options.disabled, name)) return;
+    if (contains(options.disabled_rules, name)) return;
     pass();
     if (options.after_pass) options.after_pass(name, graph);
   };
-  for (const RegisteredPass& pass : Registry::instance().passes()) {
-    run(pass.name, [&] { run_checked(pass, graph); });
+  for (const RegisteredPass& pass : registered_passes()) {
+    run(pass.name, [&] { pass.run_checked(graph); });
   }
   for (const Pass& pass : kPasses) run(pass.name, [&] { (context.*pass.run)(); });
 }
 
-void register_pass(std::string name, std::function<void(Graph&)> pass) {
-  Registry::instance().add({std::move(name), std::move(pass)});
-}
-
-bool has_registered_passes() { return !Registry::instance().passes().empty(); }
-
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
-  for (RegisteredPass& pass : Registry::instance().passes()) names.push_back(std::move(pass.name));
+  for (RegisteredPass& pass : registered_passes()) names.push_back(std::move(pass.name));
   for (const Pass& pass : kPasses) names.emplace_back(pass.name);
   return names;
 }
 
-std::vector<std::string> rule_names() {
-  const BuiltIn& all = built_in();
-  std::vector<std::string> names;
-  for (const Rules* set :
-       {&all.arithmetic, &all.activations, &all.movement, &all.sinking, &all.fusion, &all.attention,
-        &all.normalization, &all.windows, &all.quantization, &all.convolutions, &all.tables}) {
-    for (const Rule& rule : *set) {
-      if (!contains(names, rule.name)) names.push_back(rule.name);
-    }
-  }
-  return names;
-}
+std::vector<std::string> rule_names() { return built_in().names; }
 
 }  // namespace twite

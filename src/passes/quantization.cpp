@@ -20,7 +20,7 @@ bool is_int16(Value x) {
          x.element().zero_point() == 0;
 }
 
-bool is_byte_or_int16(Value x) { return is_byte(x) || is_int16(x); }
+bool is_byte_or_int16(Value x) { return is_quantized_byte(x) || is_int16(x); }
 
 // The quantized value that `real` was dequantized from, moved as `real` has been since.
 Value stored_form(Value real, int moves = kMaxMovesOfWeights) {
@@ -52,10 +52,7 @@ Value stored_bias(Value bias, const Element& input, const Element& weights) {
 
 // Integers stand in for a product of int16 only where that is faster than floats.
 bool has_narrow_sums(const Node& node) {
-  const auto* product = node.as<MatMul>();
-  const Value weights = node.operand(1);
-  return weights.constant() &&
-         sums_fit_int32(node, product ? weights.rank() - (product->transpose_b ? 2 : 1) : 0);
+  return node.operand(1).constant() && sums_fit_int32(node);
 }
 
 Value fold_operator(Match& m, const Node& node) {
@@ -107,7 +104,7 @@ bool is_byte_sums(Value x) {
   const auto* product = made_by<MatMul>(x);
   return x.element() == DType::kI32 &&
          ((conv && conv->clamp == Clamp()) || (product && product->clamp == Clamp())) &&
-         is_byte(x.producer()->operand(0)) && is_8_bit(x.producer()->operand(1));
+         is_quantized_byte(x.producer()->operand(0)) && is_8_bit(x.producer()->operand(1));
 }
 
 Value sums_as_floats(Match& m, const Node& node) {
@@ -162,6 +159,8 @@ Rules quantization_rules() {
            [=](Match& m) {
              try {
                return fold_operator(m, *m.node().operand(0).producer());
+             } catch (const OutOfMemory&) {
+               throw;
              } catch (const Error& error) {  // The shape rules know which quantizations they take.
                return m.decline(error.what());
              }

@@ -40,8 +40,6 @@ const T* made_by(Value value) {
   return node && node->is_static() ? node->as<T>() : nullptr;
 }
 
-inline bool is_exact(const Node& node) { return node.origin() && node.origin()->exact; }
-
 // Narrower floats would show a change in the order of rounding.
 inline bool is_f32(Value value) { return value.dtype() == DType::kF32; }
 
@@ -50,9 +48,6 @@ inline bool is_per_axis(Value value) { return value.element().per_axis(); }
 inline bool is_8_bit(Value value) {
   return value.element().is_quantized() && size_of(value.dtype()) == 1;
 }
-
-// Eight bits, quantized per tensor.
-inline bool is_byte(Value value) { return is_8_bit(value) && !is_per_axis(value); }
 
 // Also holds for a bitcast between types of one size.
 inline bool is_elementwise(const Node& node) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/integer_forms.h"
 #include "passes/rules.h"
 
 namespace twite::passes {
@@ -105,7 +106,7 @@ Value tabulate(Match& m) {
 }  // namespace
 
 Rules table_rules() {
-  return {exact_rule("make-table", Pattern::node(is_step).where(is_byte), tabulate)};
+  return {exact_rule("make-table", Pattern::node(is_step).where(is_quantized_byte), tabulate)};
 }
 
 }  // namespace twite::passes

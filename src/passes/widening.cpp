@@ -9,8 +9,6 @@ namespace {
 
 using namespace ops;
 
-bool is_narrow(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
-
 // Whether the last bits of an operand can move the result by a whole step or, as with the
 // logarithm near 1, by its own size.
 bool magnifies_rounding(const Node& node) {
@@ -33,10 +31,11 @@ bool shows_rounding(const Node& node) {
 
 // A cast with which a layer ends its own steps in f32, as opposed to one that the model asks for.
 bool ends_layer(const Node& node) {
-  if (!node.is_static() || !node.as<Cast>() || !is_narrow(node.result().dtype())) return false;
+  if (!node.is_static() || !node.as<Cast>() || !is_narrow_float(node.result().dtype()))
+    return false;
   const Node* step = node.operand(0).producer();
   return step && is_f32(node.operand(0)) && step->origin() == node.origin() &&
-         !node.origin()->layers.empty() && !is_exact(node) && !node.result().constant();
+         !node.origin()->layers.empty() && !node.is_exact() && !node.result().constant();
 }
 
 class Widener {
@@ -50,7 +49,7 @@ class Widener {
     const bool rounds = shows_rounding(node);
     std::vector<Value> operands = node.operands();
     for (Value& x : operands) {
-      if (!is_narrow(x.dtype())) continue;
+      if (!is_narrow_float(x.dtype())) continue;
       x = !rounds && is_computed(x) ? unrounded_.at(x.id()) : cast(x, DType::kF32);
     }
     const std::vector<Value> results = node.as<Cast>()
@@ -70,14 +69,14 @@ class Widener {
   bool is_computed(Value x) const { return unrounded_.contains(x.id()); }
 
   bool gains(const Node& node) const {
-    if (!node.is_static() || is_exact(node) || node.result().constant() || node.as<Bitcast>()) {
+    if (!node.is_static() || node.is_exact() || node.result().constant() || node.as<Bitcast>()) {
       return false;
     }
     if (node.as<Mul>() || node.as<ComplexMul>()) return false;      // They widen in registers.
     if (!node.op().attributes().subgraphs().empty()) return false;  // Their types are fixed.
     const bool only_moves = node.op().traits().moves_data || node.as<Gather>() || node.as<Cast>();
     const auto is_worth = [&](Value x) {
-      return only_moves ? is_computed(x) : is_narrow(x.dtype());
+      return only_moves ? is_computed(x) : is_narrow_float(x.dtype());
     };
     return std::any_of(node.operands().begin(), node.operands().end(), is_worth) && takes_f32(node);
   }
@@ -86,7 +85,7 @@ class Widener {
   static bool takes_f32(const Node& node) {
     std::vector<Type> types;
     for (const Value x : node.operands()) {
-      types.push_back(is_narrow(x.dtype()) ? x.type().with_element(DType::kF32) : x.type());
+      types.push_back(is_narrow_float(x.dtype()) ? x.type().with_element(DType::kF32) : x.type());
     }
     try {
       for (const Type& type : types) type.check();

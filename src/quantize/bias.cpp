@@ -52,7 +52,8 @@ Op linear(T op) {
 
 // The mean of each channel that a layer's weights alone make of `input`. As the layer is linear,
 // that is also their mean over the samples whose mean this is.
-std::vector<double> channel_means(const Node& layer, const Tensor& input, int threads) {
+std::vector<double> channel_means(const Node& layer, const Tensor& input,
+                                  const SessionOptions& running) {
   const auto* conv = layer.as<ops::Conv>();
   const auto* dense = layer.as<ops::MatMul>();
   const Op op = conv    ? linear(*conv)
@@ -62,7 +63,7 @@ std::vector<double> channel_means(const Node& layer, const Tensor& input, int th
   const Value weights = graph->add_constant(layer.operand(1).constant());
   graph->add_output(emit(op, {graph->add_input(input.type), convert(weights, DType::kF32)}));
 
-  Session session(Model::of(graph), {.threads = threads});
+  Session session(Model::of(graph), running);
   const std::span<const float> y = session.run({input})[0].as<float>();
   std::vector<double> means(static_cast<size_t>(layer.result().dim(-1)));
   const double share = static_cast<double>(means.size()) / static_cast<double>(y.size());
@@ -93,7 +94,7 @@ decltype(Choices::bias_shifts) find_bias_shifts(const Rewriter& rewriter, const 
   }
   if (pairs.empty()) return {};
 
-  Probe probe(rewriter.floats(), watched, options.threads);
+  Probe probe(rewriter.floats(), watched, session_options(options));
   for (size_t sample = 0; sample < samples.count; ++sample) {
     const std::vector<Tensor> inputs = samples.read(sample);
     const std::span<const ConstView> views = probe.run(inputs);
@@ -105,8 +106,10 @@ decltype(Choices::bias_shifts) find_bias_shifts(const Rewriter& rewriter, const 
 
   decltype(Choices::bias_shifts) shifts;
   for (const auto& [before, after, input] : pairs) {
-    const std::vector<double> wanted = channel_means(*before, input.exact, options.threads);
-    const std::vector<double> given = channel_means(*after, input.rounded, options.threads);
+    const std::vector<double> wanted =
+        channel_means(*before, input.exact, session_options(options));
+    const std::vector<double> given =
+        channel_means(*after, input.rounded, session_options(options));
     for (size_t c = 0; c < wanted.size(); ++c) {
       const auto shift = static_cast<float>(wanted[c] - given[c]);
       shifts[before].push_back(std::isfinite(shift) ? shift : 0);

@@ -32,13 +32,13 @@ bool extremes_matter(Value x) {
 
 Range chosen_range(const Histogram& histogram, Value x, const QuantizeOptions& options) {
   const Range seen = histogram.min_max();
-  if (options.ranges == Ranges::kMinMax) return seen;
-  if (options.ranges != Ranges::kPercentile && options.scheme == Scheme::kInt16x8) {
+  if (options.method == CalibrationMethod::kMinMax) return seen;
+  if (options.method != CalibrationMethod::kPercentile && options.scheme == Scheme::kInt16x8) {
     return {seen.min * kInt16Headroom, seen.max * kInt16Headroom};
   }
   if (!x.producer() || extremes_matter(x)) return seen;
-  return options.ranges == Ranges::kPercentile ? histogram.percentile(options.percentile)
-                                               : histogram.least_error(8);
+  return options.method == CalibrationMethod::kPercentile ? histogram.percentile(options.percentile)
+                                                          : histogram.least_error(8);
 }
 
 bool holds_bytes(std::span<const float> values) {
@@ -64,7 +64,7 @@ Calibration calibrate(const Model& floats, const Samples& samples, const Quantiz
   std::vector<Histogram> histograms(watched.size());
   std::vector<bool> is_picture;  // An input of whole numbers to 255, which 8 bits hold exactly.
   for (const Value x : watched) is_picture.push_back(!x.producer());
-  Probe probe(floats, watched, options.threads);
+  Probe probe(floats, watched, session_options(options));
   for (size_t done = 0; done < samples.count; ++done) {
     if (options.progress) options.progress("calibrating", done, samples.count);
     const std::vector<Tensor> sample = samples.read(done);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/builders.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/conv.h"
 #include "twite/ops/gather.h"
@@ -147,9 +148,7 @@ class Tracer {
 
   // Zeros suit any gain, so each new channel of them starts a class.
   void trace_pad(const Node& node, const ops::Pad& op) {
-    if (const Value fill = node.operand(1)) {
-      if (!fill.constant() || to_reals(fill.constant()->load())[0] != 0) return;
-    }
+    if (!fills_with_zero(node)) return;
     const int last = node.result().rank() - 1;
     if (op.mode != ops::Pad::Mode::kConstant && op.before[last] + op.after[last] > 0) return;
     const Classes inner = columns(node.operand(0));

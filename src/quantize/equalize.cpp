@@ -59,7 +59,7 @@ PerClass activation_shares(const Model& floats, const ChannelClasses& classes,
   PerClass shares(static_cast<size_t>(classes.count));
   if (watched.empty()) return shares;
 
-  Probe probe(floats, watched, options.threads);
+  Probe probe(floats, watched, session_options(options));
   for (size_t sample = 0; sample < samples.count; ++sample) {
     const std::vector<Tensor> inputs = samples.read(sample);
     const std::span<const ConstView> views = probe.run(inputs);

@@ -34,7 +34,7 @@ bool has_recurrent_weights(const Node& node) {
 
 bool has_product_form(const Node& node, const Target& target) {
   if (node.operand(2) && !node.operand(2).constant()) return false;
-  if (!channel_axis(node)) {
+  if (!axis_of_scales(node)) {
     return node.as<MatMul>() && !node.operand(2) &&
            (target.scheme == Scheme::kInt8 || (target.scheme == Scheme::kUint8 && !target.tflite));
   }
@@ -67,12 +67,10 @@ Values data_operands(const Node& node) {
   return is_product(node) ? all.first(2) : only_picks(node) ? picked_operands(node) : all;
 }
 
-std::optional<int> channel_axis(const Node& node) {
+std::optional<int> axis_of_scales(const Node& node) {
   if (!is_product(node) || !node.operand(1).constant()) return std::nullopt;
-  const auto* product = node.as<MatMul>();
-  if (!product) return 0;
-  if (node.operand(1).rank() != 2) return std::nullopt;
-  return product->transpose_b ? 0 : 1;
+  if (node.as<MatMul>() && node.operand(1).rank() != 2) return std::nullopt;
+  return channel_axis(node);
 }
 
 Element element_for(DType dtype, Range range) {
@@ -95,7 +93,7 @@ Role Target::role(const Node& node) const {
   if (is_table(node)) return Role::kTable;
   if (!needs_calibration(scheme)) {
     if (has_recurrent_weights(node)) return Role::kRecurrent;
-    return channel_axis(node) ? Role::kProduct : Role::kFloat;
+    return axis_of_scales(node) ? Role::kProduct : Role::kFloat;
   }
   if (is_product(node)) return has_product_form(node, *this) ? Role::kProduct : Role::kFloat;
   if (only_picks(node)) return Role::kMover;

@@ -23,7 +23,7 @@ bool is_activation(Value x);  // Static, f32 and not constant.
 Values data_operands(const Node& node);
 
 // The axis of output channels, if the node is a product with constant weights.
-std::optional<int> channel_axis(const Node& node);
+std::optional<int> axis_of_scales(const Node& node);
 
 struct Target {
   explicit Target(const QuantizeOptions& options);

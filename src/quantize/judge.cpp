@@ -57,10 +57,10 @@ struct Tally {
 
 }  // namespace
 
-Judge::Judge(const Model& floats, Samples samples, int threads)
-    : floats_(floats, {.threads = threads}),
+Judge::Judge(const Model& floats, Samples samples, const SessionOptions& running)
+    : floats_(floats, running),
       samples_(std::move(samples)),
-      threads_(threads),
+      running_(running),
       kept_(samples_.count) {
   for (size_t i = 0; i < floats.outputs.size(); ++i) {
     const std::string& name = floats.outputs[i].name;
@@ -87,7 +87,7 @@ std::vector<Tensor> Judge::expected(size_t index, const std::vector<Tensor>& sam
 }
 
 Errors Judge::errors(const Model& model, size_t limit) {
-  Session session(model, {.threads = threads_});
+  Session session(model, running_);
   floats_.reset();
   std::vector<std::vector<Tally>> tallies;
   for (const Output& output : outputs_) tallies.emplace_back(output.names.size());

@@ -18,7 +18,7 @@ struct Errors {
 
 class Judge {
  public:
-  Judge(const Model& floats, Samples samples, int threads);
+  Judge(const Model& floats, Samples samples, const SessionOptions& running);
 
   // On at most `limit` of the samples, which are spread evenly unless the model has state.
   Errors errors(const Model& model, size_t limit = SIZE_MAX);
@@ -33,7 +33,7 @@ class Judge {
 
   Session floats_;
   Samples samples_;
-  int threads_;
+  SessionOptions running_;
   std::vector<Output> outputs_;
   std::vector<std::vector<Tensor>> kept_;  // What floats_ gave, where there was room for it.
   size_t kept_bytes_ = 0;

@@ -16,8 +16,8 @@ Model showing(const Model& model, Values watched) {
 
 }  // namespace
 
-Probe::Probe(const Model& model, Values watched, int threads)
-    : session_(showing(model, watched), {.threads = threads}) {}
+Probe::Probe(const Model& model, Values watched, const SessionOptions& running)
+    : session_(showing(model, watched), running) {}
 
 std::span<const ConstView> Probe::run(const std::vector<Tensor>& sample) {
   return session_.run(std::vector<ConstView>(sample.begin(), sample.end()));

@@ -6,6 +6,7 @@
 #include "quantize/bias.h"
 #include "quantize/equalize.h"
 #include "quantize/judge.h"
+#include "quantize/probe.h"
 #include "quantize/report.h"
 #include "quantize/samples.h"
 #include "quantize/search.h"
@@ -85,8 +86,8 @@ Recipe recipe_for(const Model& floats, const Samples& fit, const QuantizeOptions
 Recipe best_recipe(const Model& floats, const Samples& fit, QuantizeOptions& options, Judge& judge,
                    std::vector<std::string>& notes) {
   const bool tries_clipping =
-      !options.ranges && (options.scheme == Scheme::kInt8 || options.scheme == Scheme::kUint8);
-  if (tries_clipping) options.ranges = Ranges::kMinMax;
+      !options.method && (options.scheme == Scheme::kInt8 || options.scheme == Scheme::kUint8);
+  if (tries_clipping) options.method = CalibrationMethod::kMinMax;
   Recipe best = recipe_for(floats, fit, options);
   double least = judge.errors(best.model()).combined;
   const auto prefers = [&](const QuantizeOptions& other, Recipe recipe, double handicap) {
@@ -105,7 +106,7 @@ Recipe best_recipe(const Model& floats, const Samples& fit, QuantizeOptions& opt
                            : "equalisation rescaled some channels of inner tensors");
   }
   if (QuantizeOptions other = options; tries_clipping) {
-    other.ranges = Ranges::kLeastError;
+    other.method = CalibrationMethod::kLeastError;
     prefers(other, recipe_for(floats, fit, other), kClearWin);
   }
   if (QuantizeOptions other = options; !best.choices.bias_shifts.empty()) {
@@ -115,10 +116,6 @@ Recipe best_recipe(const Model& floats, const Samples& fit, QuantizeOptions& opt
     }
   }
   return best;
-}
-
-std::vector<Layer> layers_of(const Node& node) {
-  return node.origin() ? node.origin()->layers : std::vector<Layer>();
 }
 
 // Ranks the layers, and keeps as many of them in float as the budget needs.
@@ -144,7 +141,7 @@ void choose_layers(Recipe& recipe, const QuantizeOptions& options, Judge& judge,
   }
   for (size_t i = 0; const Node* node : recipe.rewriter->layers()) {
     report.layers.push_back(
-        {layers_of(*node), harms[i++], recipe.choices.kept_float.contains(node)});
+        {node->origin()->layers, harms[i++], recipe.choices.kept_float.contains(node)});
   }
   std::stable_sort(report.layers.begin(), report.layers.end(),
                    [](const LayerHarm& a, const LayerHarm& b) { return a.harm > b.harm; });
@@ -170,20 +167,25 @@ Quantized quantize_model(const Model& model, const Samples& calibration,
     require(*options.max_error > 0, "the error budget must be above 0, not {}", *options.max_error);
     require(calibration.count > 0, "an error budget needs calibration samples to choose layers on");
   }
-  const Model floats =
-      float_model(model, calibration.count > 0 ? calibration : test, options.convert);
-  const Samples all = checked(calibration, floats, options.convert, "calibration");
+  QuantizeReport report{.calibration_samples = calibration.count};
+  ConvertOptions noting = options.convert;
+  noting.on_note = [&](const std::string& note) {
+    report.notes.push_back(note);
+    if (options.convert.on_note) options.convert.on_note(note);
+  };
+  const FloatModel source(model, calibration.count > 0 ? calibration : test, noting);
+  const auto conversion_notes = std::ssize(report.notes);
+  const Model& floats = source.model();
+  const Samples all = source.checked(calibration, "calibration");
   const Split samples = split(all);
-  const Samples tests =
-      test.count > 0 ? checked(test, floats, options.convert, "test") : samples.held_out;
-  for (size_t i = 0; i < test.count; ++i) tests.read(i);  // A bad one should not waste the work.
+  const Samples tests = test.count > 0 ? source.checked(test, "test") : samples.held_out;
+  report.test_samples = tests.count;
+  // This also reads each test sample, so that a bad one does not waste the work.
+  report.tested_apart = test.count > 0 ? !share_a_sample(tests, all) : samples.apart;
 
-  QuantizeReport report{.calibration_samples = calibration.count,
-                        .test_samples = tests.count,
-                        .tested_apart = test.count > 0 || samples.apart};
   Recipe recipe;
   if (calibration.count > 0) {
-    Judge judge(floats, samples.held_out, options.threads);
+    Judge judge(floats, samples.held_out, session_options(options));
     QuantizeOptions chosen = options;
     recipe = best_recipe(floats, samples.fit, chosen, judge, report.notes);
     const bool needs_held_out = test.count == 0 || options.max_error;
@@ -193,22 +195,23 @@ Quantized quantize_model(const Model& model, const Samples& calibration,
     recipe = calibrated(floats, calibration, options);
   }
   for (const Node* node : recipe.rewriter->kept_on_request()) {
-    report.layers.push_back({.layers = layers_of(*node), .kept_float = true});
+    report.layers.push_back({.layers = node->origin()->layers, .kept_float = true});
   }
   Rewritten result = recipe.rewriter->rewrite(recipe.choices);
-  report.notes.insert(report.notes.begin(), result.notes.begin(), result.notes.end());
+  report.notes.insert(report.notes.begin() + conversion_notes, result.notes.begin(),
+                      result.notes.end());
 
   if (tests.count > 0) {
     if (options.progress) options.progress("measuring", 0, 1);
-    report_errors(Judge(floats, tests, options.threads).errors(result.model), options.max_error,
-                  report);
+    report_errors(Judge(floats, tests, session_options(options)).errors(result.model),
+                  options.max_error, report);
     if (options.progress) options.progress("measuring", 1, 1);
   }
   if (options.max_error && test.count == 0) {
     report.notes.emplace_back(
         "the layers were chosen on the samples that judge the budget; test samples would check it");
   }
-  measure_speeds(floats, result.model, tests, options.threads, report);
+  measure_speeds(floats, result.model, tests, session_options(options), report);
   if (options.integer_io) result.model = with_integer_io(result.model, report.notes);
   measure_sizes(floats, result.model, options.convert.format, report);
   return {std::move(result.model), std::move(report)};

@@ -20,7 +20,7 @@ void measure_sizes(const Model& floats, const Model& quantized, FileFormat forma
 }
 
 void measure_speeds(const Model& floats, const Model& quantized, const Samples& samples,
-                    int threads, QuantizeReport& report) {
+                    const SessionOptions& running, QuantizeReport& report) {
   constexpr size_t kMinRuns = 3, kMaxRuns = 50;
   constexpr double kSeconds = 0.3;
 
@@ -30,8 +30,7 @@ void measure_speeds(const Model& floats, const Model& quantized, const Samples& 
   const std::vector<ConstView> inputs(sample.begin(), sample.end());
 
   // They take turns, so that other work on the machine slows both alike.
-  std::array sessions = {Session(floats, {.threads = threads}),
-                         Session(quantized, {.threads = threads})};
+  std::array sessions = {Session(floats, running), Session(quantized, running)};
   std::array<std::vector<double>, 2> times;
   double total = 0;
   while (times[0].size() < kMinRuns || (times[0].size() < kMaxRuns && total < kSeconds)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "twite/quantize.h"
+#include "twite/session.h"
 
 namespace twite::quant {
 
@@ -10,6 +11,6 @@ void measure_sizes(const Model& floats, const Model& quantized, FileFormat forma
 
 // Times both on the first sample, or without any on zeros.
 void measure_speeds(const Model& floats, const Model& quantized, const Samples& samples,
-                    int threads, QuantizeReport& report);
+                    const SessionOptions& running, QuantizeReport& report);
 
 }  // namespace twite::quant

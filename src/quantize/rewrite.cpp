@@ -122,8 +122,8 @@ class Builder {
     for (const Value x : node.operands()) operands.push_back(real(x));
     if (role == Role::kTable) operands[0] = compressed(node.operand(0), 0);
     if (role == Role::kRecurrent) operands[1] = compressed(node.operand(1), 0);
-    if (role == Role::kProduct) operands[1] = compressed(node.operand(1), *channel_axis(node));
-    if (choices_.bias_shifts.contains(&node) && channel_axis(node) &&
+    if (role == Role::kProduct) operands[1] = compressed(node.operand(1), *axis_of_scales(node));
+    if (choices_.bias_shifts.contains(&node) && axis_of_scales(node) &&
         (!node.operand(2) || node.operand(2).constant())) {
       const std::vector<double> bias = bias_of(node);
       operands.resize(3);
@@ -241,7 +241,7 @@ class Builder {
       }
     }
     std::vector<Value> operands;
-    if (const std::optional<int> axis = channel_axis(node)) {
+    if (const std::optional<int> axis = axis_of_scales(node)) {
       operands = product_operands(node, *axis, output);
     } else {
       for (const Value x : data_operands(node)) {

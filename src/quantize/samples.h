@@ -5,13 +5,22 @@
 
 namespace twite::quant {
 
-// The result of convert_model, with open sizes as in the first sample, if there is one. Throws if
-// the model is quantized already.
-Model float_model(const Model& source, const Samples& samples, const ConvertOptions& options);
+class FloatModel {
+ public:
+  // Open sizes are as in the first sample, if there is one. Throws if it is quantized already.
+  FloatModel(const Model& source, const Samples& samples, const ConvertOptions& options);
 
-// The same samples as `floats` takes them, which differs where the options moved its channels.
-// Reading one of the wrong type or shape throws, calling it "<what> sample <index>".
-Samples checked(const Samples& samples, const Model& floats, const ConvertOptions& options,
-                std::string_view what);
+  const Model& model() const { return model_; }  // The result of convert_model.
+
+  // The same samples as the model takes them, which differs where the options moved its channels.
+  // Reading one of the wrong type or shape throws, calling it "<what> sample <index>".
+  Samples checked(const Samples& samples, std::string_view what) const;
+
+ private:
+  Model model_;
+  std::vector<bool> has_moved_;  // By input.
+};
+
+bool share_a_sample(const Samples& first, const Samples& second);
 
 }  // namespace twite::quant

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/sizes.h"
+
 namespace twite::quant {
 namespace {
 
@@ -15,8 +17,6 @@ std::vector<size_t> indices(size_t count) {
   std::iota(all.begin(), all.end(), 0);
   return all;
 }
-
-size_t divide_up(size_t a, size_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 
@@ -76,7 +76,7 @@ std::optional<std::vector<size_t>> fewest_layers(std::span<const double> harms,
   kept.resize(enough);
 
   // The last is needed, or the list would be shorter. Try without the others, least harmful first.
-  const size_t stride = std::max<size_t>(divide_up(enough - 1, kMaxPruningTrials), 1);
+  const size_t stride = std::max<size_t>(ceil_div(enough - 1, kMaxPruningTrials), 1);
   for (size_t end = enough - 1; end > 0;) {
     const size_t begin = end - std::min(end, stride);
     std::vector<size_t> fewer = kept;

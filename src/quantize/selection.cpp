@@ -107,7 +107,7 @@ void Selection::keep_attention() {
     return node;
   };
   const auto mixes_activations = [&](const Node* node) {
-    return node && role(*node) == Role::kProduct && !channel_axis(*node);
+    return node && role(*node) == Role::kProduct && !axis_of_scales(*node);
   };
   for (const Node& node : graph_->nodes()) {
     const Node* softmax = mixes_activations(&node) ? source(node.operand(0)) : nullptr;
@@ -170,10 +170,9 @@ void Selection::keep_outlying() {
 
 void Selection::describe() {
   for (const auto& [reason, nodes] : kept_by_reason_) {
-    std::string names;
-    for (const Node* node : std::span(nodes).first(std::min(nodes.size(), kNamedLayers))) {
-      names.append(names.empty() ? "" : ", ") += to_string(*node);
-    }
+    std::string names =
+        comma_separated(std::span(nodes).first(std::min(nodes.size(), kNamedLayers)),
+                        [](const Node* node) { return to_string(*node); });
     if (nodes.size() > kNamedLayers)
       names += formatted(" and {} more", nodes.size() - kNamedLayers);
     notes_.push_back(formatted("{} {} float, since {}: {}", nodes.size(),

@@ -17,9 +17,9 @@ constexpr size_t kMaxEffort = 1'000'000;  // No placement is begun after this ma
 size_t padded_size(const Block& block) { return round_up(block.size, kAlignment); }
 
 // The blocks placed so far, indexed by step so that finding rivals does not scan them all.
-class Placement {
+class Filler {
  public:
-  explicit Placement(int steps) : alive_(2 * static_cast<size_t>(steps)), starting_(steps) {}
+  explicit Filler(int steps) : alive_(2 * static_cast<size_t>(steps)), starting_(steps) {}
 
   void place(Block& block) {
     std::vector<const Block*>& rivals = rivals_;
@@ -108,7 +108,7 @@ ArenaSize place_blocks(std::span<Block> blocks) {
     std::stable_sort(order.begin(), order.end(),
                      [&](const Block* a, const Block* b) { return urgency(*a) > urgency(*b); });
     for (int round = 0; round < kRoundsPerOrder; ++round) {
-      Placement placement(steps);
+      Filler placement(steps);
       for (Block* block : order) placement.place(*block);
       if (placement.bytes() < best.bytes) {
         best.bytes = placement.bytes();

@@ -10,7 +10,7 @@ namespace {
 
 const Backend& choose_on_host(const Node& node, const Backends& backends) {
   for (const auto& backend : backends.host) {
-    if (!node.origin()->exact && !backend->validate(node)) return *backend;
+    if (!node.is_exact() && !backend->validate(node)) return *backend;
   }
   return *backends.host.back();
 }
@@ -60,9 +60,8 @@ std::vector<AssignedStep> configure_steps(const Graph& graph, const Backends& ba
 }  // namespace
 
 bool is_alias(const Node& node) {
-  // A wider type could be misaligned.
-  return node.op().traits().keeps_bytes &&
-         size_of(node.result().dtype()) <= size_of(node.operand(0).dtype());
+  return node.operand(0) &&
+         node.op().traits().aliases(node.operand(0).dtype(), node.result().dtype());
 }
 
 bool has_nothing_to_do(const Node& node) {

@@ -114,9 +114,8 @@ Placement place(const SplitGraph& stage, const Backends& backends, BackendKind u
                                      ? formatted("it is pinned by {}", in_quotes(pin->layers))
                                      : "it is not pinned to the device";
     } else if (const auto refusal =
-                   node.origin()->exact
-                       ? "it is a float step of an integer operator, defined in f64"
-                       : backends.device->validate(node)) {
+                   node.is_exact() ? "it is a float step of an integer operator, defined in f64"
+                                   : backends.device->validate(node)) {
       fallbacks.add(to_string(node), pin, *refusal);
       placement.reasons[&node] = *refusal;
     } else {

@@ -76,7 +76,7 @@ Plan::Plan(const Graph& graph, const Backends& backends, const Placement& placem
   MemoryLayout layout = lay_out_memory(graph, steps, Side::kHost, boundary);
   info_.arena_bytes = layout.arena.bytes;
   info_.peak_live_bytes = layout.arena.peak_live_bytes;
-  info_.device_bytes = device.arena.bytes;
+  info_.device_arena_bytes = device.arena.bytes;
   for (const Constant* constant : layout.constants) {
     constants_.push_back(lowering.weights.get(*constant));
   }
@@ -227,27 +227,27 @@ class Plan::Run {
   bool is_pending_ = false;
 };
 
-void Plan::run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopwatch,
+void Plan::run(Inputs inputs, const Workspace& workspace, const RunControl& control,
                std::vector<ConstView>& outputs) const {
   const SmallScratch<DeviceAddress> callers(std::ssize(inputs));
   for (size_t i = 0; i < inputs.size(); ++i) callers[i] = {const_cast<void*>(inputs[i].data)};
   Run run(*this, callers, workspace);
   Clock::time_point begin;
-  stopwatch.throw_if_cancelled();  // A loop's body may have no steps.
+  control.throw_if_cancelled();  // A loop's body may have no steps.
   for (size_t index = 0; index < calls_.size(); ++index) {
-    stopwatch.throw_if_cancelled();
-    if (stopwatch.on_device != nullptr && index == first_inner_) {
+    control.throw_if_cancelled();
+    if (control.on_device != nullptr && index == first_inner_) {
       run.wait();
       begin = Clock::now();
     }
-    if (stopwatch.steps.empty()) {
+    if (control.steps.empty()) {
       run.start(calls_[index], info_.steps[index]);
     } else {
-      stopwatch.steps[index] += run.time(calls_[index], info_.steps[index]);
+      control.steps[index] += run.time(calls_[index], info_.steps[index]);
     }
-    if (stopwatch.on_device != nullptr && index == last_inner_) {
+    if (control.on_device != nullptr && index == last_inner_) {
       run.wait();
-      *stopwatch.on_device += seconds_since(begin);
+      *control.on_device += seconds_since(begin);
     }
   }
   run.wait();

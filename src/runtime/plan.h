@@ -15,12 +15,12 @@ namespace twite {
 struct Workspace {
   std::byte* arena;  // PlanInfo::arena_bytes of it.
   ThreadPool& pool;
-  DeviceAddress device_arena;  // PlanInfo::device_bytes of it.
+  DeviceAddress device_arena;  // PlanInfo::device_arena_bytes of it.
   opencl::Queue* queue = nullptr;
 };
 
 // Where a run adds up its times, if anywhere, and what stops it.
-struct Stopwatch {
+struct RunControl {
   std::span<double> steps;
   double* on_device = nullptr;  // All but the copies of inputs and outputs.
   const std::atomic<bool>* cancelled = nullptr;
@@ -44,7 +44,7 @@ class Plan {
   std::span<const int> computed_by(size_t step) const { return calls_[step].computed; }
 
   // The outputs are then in the arena, and the queue is idle.
-  void run(Inputs inputs, const Workspace& workspace, const Stopwatch& stopwatch,
+  void run(Inputs inputs, const Workspace& workspace, const RunControl& control,
            std::vector<ConstView>& outputs) const;
 
   // The same, but waits for each step, and lets `visit` read and change each of its results before

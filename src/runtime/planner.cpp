@@ -27,16 +27,7 @@ BackendKind resolve_backend(const SessionOptions& options, bool has_device) {
 
 Digest StageRequest::digest() const {
   Digest result = graph.identity();
-  for (const ConstView& input : inputs) {
-    const Shape& shape = input.shape();
-    result.high += static_cast<uint64_t>(input.dtype());
-    result = result.with(std::as_bytes(std::span(shape.begin(), shape.end())));
-    if (const Quantization* q = input.type.element.quantization()) {
-      result = result.with(std::as_bytes(std::span(q->scales)))
-                   .with(std::as_bytes(std::span(q->zero_points)))
-                   .with(int64_t{q->axis});
-    }
-  }
+  for (const ConstView& input : inputs) result = with_type(result, input.type);
   for (const size_t index : needed) result = result.with(inputs[index].bytes());
   return result;
 }

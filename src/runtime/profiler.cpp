@@ -19,7 +19,7 @@ PlanInfo Profiler::medians() const {
   for (const Record& record : records_) {
     const PlanInfo& info = record.stage->plan.info();
     total.arena_bytes = std::max(total.arena_bytes, info.arena_bytes);
-    total.device_bytes = std::max(total.device_bytes, info.device_bytes);
+    total.device_arena_bytes = std::max(total.device_arena_bytes, info.device_arena_bytes);
     total.peak_live_bytes = std::max(total.peak_live_bytes, info.peak_live_bytes);
     for (size_t step = 0; step < info.steps.size(); ++step) {
       std::vector<double> times;

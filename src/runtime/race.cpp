@@ -118,6 +118,8 @@ Race::Verdict Race::measure(const PlacedStage& on_host,
   Times times;
   try {
     times.host = timer.time(*on_host.head, on_host.placement).seconds;
+  } catch (const OutOfMemory&) {
+    throw;
   } catch (const Error&) {
     return {};  // The model refuses zeros. Any later error is the device's, and is reported.
   }

@@ -4,34 +4,31 @@
 #include <atomic>
 
 #include "backends/cpu/limits.h"
+#include "base/choices.h"
+#include "base/scratch_scope.h"
 #include "runtime/executor.h"
 
 namespace twite {
 namespace {
 
-template <class Enum>
-Enum parse(std::string_view what, std::string_view name,
-           std::initializer_list<std::string_view> names) {
-  const auto* found = std::find(names.begin(), names.end(), name);
-  if (found != names.end()) return static_cast<Enum>(found - names.begin());
-  std::string choices;
-  for (const std::string_view choice : names) choices.append(choices.empty() ? "" : ", ") += choice;
-  fail("{} is no {}; the choices are {}", in_quotes(name), what, choices);
-}
+constexpr std::string_view kBackends[] = {"cpu", "opencl", "reference", "auto"};
+constexpr std::string_view kPrecisions[] = {"f32", "bf16", "f16"};
 
-bool is_readable(const ConstView& view) {
-  const size_t alignment = size_of(view.dtype() == DType::kC64 ? DType::kF32 : view.dtype());
-  return view.data != nullptr && reinterpret_cast<uintptr_t>(view.data) % alignment == 0;
+void require_memory(const ConstView& view, std::string_view role, const TensorInfo& tensor) {
+  const auto address = reinterpret_cast<uintptr_t>(view.data);
+  if (view.type.bytes() > 0 && (address == 0 || address % alignment_of(view.dtype()) != 0)) {
+    fail("the data of {} {} is null or misaligned", role, in_quotes(tensor.name));
+  }
 }
 
 }  // namespace
 
 BackendKind parse_backend(std::string_view name) {
-  return parse<BackendKind>("back end", name, {"cpu", "opencl", "reference", "auto"});
+  return parse_choice<BackendKind>("back end", name, kBackends);
 }
 
 Precision parse_precision(std::string_view name) {
-  return parse<Precision>("precision", name, {"f32", "bf16", "f16"});
+  return parse_choice<Precision>("precision", name, kPrecisions);
 }
 
 class Session::Impl {
@@ -65,6 +62,7 @@ class Session::Impl {
           fail("output {} is {}, but its memory is {}", in_quotes(model_->outputs[i].name),
                results[i].type, outputs[i].type);
         }
+        require_memory(outputs[i], "output", model_->outputs[i]);
       }
       for (size_t i = 0; const ConstView& result : advance(results)) {
         std::ranges::copy(result.bytes(), outputs[i++].bytes().begin());
@@ -104,7 +102,7 @@ class Session::Impl {
     return exclusively([&] {
       require(runs >= 1, "a profile needs at least one run");
       std::vector<Tensor> copies;  // The inputs may be outputs, which each run overwrites.
-      for (const ConstView& input : inputs) copies.push_back(Tensor::copy_of(input));
+      for (const ConstView& input : bind(inputs)) copies.push_back(Tensor::copy_of(input));
       const std::vector<ConstView> views(copies.begin(), copies.end());
       execute(views);
       Profiler profiler(runs);
@@ -138,6 +136,7 @@ class Session::Impl {
     };
     const std::unique_ptr<std::atomic<bool>, decltype(release)> guard(&busy_);
     const Budget::Scope scope(context_.planner->budget());
+    const ScratchScope scratch(scratch_);
     context_.cancelled.store(false, std::memory_order_relaxed);
     try {
       return body();
@@ -151,9 +150,8 @@ class Session::Impl {
             model_->inputs.size(), model_->inputs.size() == 1 ? "" : "s", count);
   }
 
-  std::span<const ConstView> execute(Inputs inputs, Profiler* profiler = nullptr,
-                                     double* seconds_on_device = nullptr) {
-    context_.processors.pool().start_run();
+  // Checks the inputs, and makes them the arguments.
+  Inputs bind(Inputs inputs) {
     require_input_count(inputs.size());
     arguments_.clear();
     for (const TensorInfo& declared : model_->inputs) {
@@ -162,12 +160,16 @@ class Session::Impl {
         fail("input {} has type {}, but the model needs {}", in_quotes(declared.name),
              given.dtype(), declared.type.dtype());
       }
-      const ConstView& bound =
-          arguments_.emplace_back(ConstView{declared.type_for(given.shape()), given.data});
-      if (bound.type.bytes() > 0 && !is_readable(bound)) {
-        fail("the data of input {} is null or misaligned", in_quotes(declared.name));
-      }
+      arguments_.push_back({declared.type_for(given.shape()), given.data});
+      require_memory(arguments_.back(), "input", declared);
     }
+    return arguments_;
+  }
+
+  std::span<const ConstView> execute(Inputs inputs, Profiler* profiler = nullptr,
+                                     double* seconds_on_device = nullptr) {
+    context_.processors.pool().start_run();
+    bind(inputs);
     arguments_.insert(arguments_.end(), state_.begin(), state_.end());
     context_.trips = 0;
     context_.profiler = profiler;
@@ -192,6 +194,7 @@ class Session::Impl {
   std::shared_ptr<const Model> model_;
   ExecutionContext context_;
   Executor executor_;
+  ScratchStack scratch_;
   std::vector<Tensor> state_;
   std::vector<ConstView> arguments_;
   std::atomic<bool> busy_ = false;

@@ -124,15 +124,16 @@ TEST(Judge, MeasuresEachPartOfARearrangedConcatenation) {
   };
   const Model floats = model(1);
   const quant::Errors errors =
-      quant::Judge(floats, samples_of(*floats.graph, 3), 1).errors(model(1.5));
+      quant::Judge(floats, samples_of(*floats.graph, 3), {.threads = 1}).errors(model(1.5));
   ASSERT_EQ(errors.outputs.size(), 3);
   EXPECT_NEAR(errors.outputs[0].error, 1.5 / 5, 1e-6);
   EXPECT_EQ(errors.outputs[1].error, 0);
   EXPECT_EQ(errors.outputs[2].name, "output0, part 2 of 2");
   EXPECT_NEAR(errors.outputs[2].error, 0.5, 1e-6);
   EXPECT_GT(errors.bound, errors.largest);
-  EXPECT_EQ(quant::Judge(floats, samples_of(*floats.graph, 3), 1).errors(model(NAN)).largest,
-            INFINITY);
+  EXPECT_EQ(
+      quant::Judge(floats, samples_of(*floats.graph, 3), {.threads = 1}).errors(model(NAN)).largest,
+      INFINITY);
 }
 
 TEST(Search, FindsAFewHarmfulLayersAmongAThousandInBoundedTrials) {

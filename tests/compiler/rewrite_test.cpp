@@ -176,7 +176,7 @@ TEST_F(Rewriting, ProbesCarryState) {
   Model model{.inputs = {{.type = x.type(), .default_shape = x.shape()}},
               .initial_state = {Tensor::zeros(x.type())}};
   model.graph = graph;
-  Probe probe(model, {&watched, 1}, 1);
+  Probe probe(model, {&watched, 1}, {.threads = 1});
   for (const float want : {2.0F, 4.0F, 6.0F}) {
     EXPECT_EQ(probe.run({f32({16, 64}, {1})})[0].as<float>()[0], want);
   }
@@ -185,9 +185,11 @@ TEST_F(Rewriting, ProbesCarryState) {
 TEST_F(Rewriting, BadRequestsAreExplained) {
   const Model quantized = rewrite(layer(x)).model, floats = Model::of(graph);
   EXPECT_THAT([&] { calibrate(floats, {}, {}); }, fails_with("needs samples"));
-  EXPECT_THAT([&] { float_model(quantized, {}, {}); }, fails_with("quantized already"));
+  EXPECT_THAT([&] { FloatModel(quantized, {}, {}); }, fails_with("quantized already"));
   const auto reading = [&](const std::vector<Tensor>& sample) {
-    return [=] { checked({1, [=](size_t) { return sample; }}, floats, {}, "test").read(0); };
+    return [=] {
+      FloatModel(floats, {}, {}).checked({1, [=](size_t) { return sample; }}, "test").read(0);
+    };
   };
   EXPECT_THAT(reading({}), fails_with("test sample 0: the model takes 1 input"));
   EXPECT_THAT(reading({integers(kU8, {16, 64}, {0})}), fails_with("has type uint8"));

@@ -23,7 +23,6 @@ class FaultyBackend : public Backend {
   std::optional<std::string> validate(const Node& node) const override {
     return sound_->validate(node);
   }
-  void finish() const override { sound_->finish(); }
 
   Step configure(const Node& node, Lowering& lowering) const override {
     Step step = sound_->configure(node, lowering);

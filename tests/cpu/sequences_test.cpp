@@ -53,7 +53,8 @@ TEST(CpuSequences, Normalize) {
 
 TEST(CpuSequences, Attention) {
   for_each_trial(80, [](Trial& t) {
-    const ops::Attention op{t.pick({0.2F, -1.0F}), t.chance(0.5), t.chance(0.5), t.chance(0.5)};
+    const ops::Attention op{t.pick({0.2F, -1.0F}), t.chance(0.5), t.chance(0.5), t.chance(0.5),
+                            t.chance(0.5)};
     const int64_t batch = t.integer(1, 2), heads = t.integer(1, 3), depth = t.integer(1, 40);
     const int64_t queries = t.integer(1, 40) + (t.large ? 40 : 0), keys = t.integer(1, 40);
     const auto rows = [&](int64_t count, int64_t width, const Dims& order) {
@@ -66,6 +67,7 @@ TEST(CpuSequences, Attention) {
       Shape shape = Shape{batch, heads, queries, keys}.slice(static_cast<int>(t.integer(0, 2)));
       for (int64_t& size : shape) size = t.chance(0.7) ? size : 1;
       const Tensor bias = t.tensor({kF32, shape}, -3, 3);
+      for (float& x : bias.as<float>()) x = t.chance(0.5) ? 0 : x;
       for (float& x : bias.as<float>()) x = op.zero_if_nan && t.chance(0.3) ? -INFINITY : x;
       operands.push_back(t.input(bias));
     }

@@ -12,6 +12,12 @@ if(NOT TWITE_BUILD_FUZZERS)
   return()
 endif()
 
+# Kernels branch on little but sizes, so their coverage guides nothing. Checking each of their
+# pointers, besides AddressSanitizer, would triple the time that they take to compile.
+get_directory_property(kernels DIRECTORY ${PROJECT_SOURCE_DIR}/src/backends/cpu BUILDSYSTEM_TARGETS)
+set_property(TARGET ${kernels} APPEND PROPERTY COMPILE_OPTIONS
+  -fno-sanitize=fuzzer-no-link,alignment,null,object-size,pointer-overflow)
+
 foreach(name IN LISTS targets)
   add_executable(fuzz_${name} entry.cpp ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_objects -fsanitize=fuzzer)

@@ -19,7 +19,8 @@ std::pair<std::vector<Value>, Shape> operands(DeviceTrial& trial, const ops::Att
 }
 
 ops::Attention any_attention(DeviceTrial& trial) {
-  return {trial.pick({0.2F, -1.0F}), trial.chance(0.5), trial.chance(0.5), trial.chance(0.5)};
+  return {trial.pick({0.2F, -1.0F}), trial.chance(0.5), trial.chance(0.5), trial.chance(0.5),
+          trial.chance(0.5)};
 }
 
 TEST(DeviceAttention, MasksInEachLayoutAndVariant) {
@@ -34,6 +35,7 @@ TEST(DeviceAttention, MasksInEachLayoutAndVariant) {
     Tensor bias = trial.tensor({DType::kF32, shape});
     const double hidden = trial.pick({0.0, 0.3, 0.98});
     for (float& x : bias.as<float>()) {
+      if (trial.chance(0.5)) x = 0;
       if (trial.chance(hidden)) x = -INFINITY;
     }
     inputs.push_back(trial.input(bias));

@@ -119,7 +119,8 @@ class SlowDevice final : public DeviceBackend {
   mutable int configured = 0;
 
  private:
-  std::unique_ptr<Backend> real_ = make_opencl_backend(context_for(kOpenCl), kOpenCl, nullptr);
+  std::unique_ptr<DeviceBackend> real_ =
+      make_opencl_backend(context_for(kOpenCl), kOpenCl, nullptr);
 };
 
 TEST(Auto, TakesTheFastestPlacementAndTimesSimilarSizesOnce) {

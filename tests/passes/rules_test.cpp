@@ -279,7 +279,7 @@ TEST(Rules, AreAllTestedAndCanAllBeTurnedOff) {
   std::set<std::string> tested;
   for (const Case& c : kRewrites) {
     Optimizer o;
-    o.options.disabled = {c.rule};
+    o.options.disabled_rules = {c.rule};
     o.run({build(c, o)});
     EXPECT_EQ(o.fired[c.rule], 0) << c.rule;
     tested.insert(c.rule);
@@ -296,7 +296,7 @@ TEST(Rules, KeepPaddingThatIsNotZeroOrBeforeAMaximum) {
 
 TEST(Optimize, RefusesUnknownNames) {
   Graph graph;
-  EXPECT_THAT([&] { optimize(graph, {.disabled = {"all", "fuse-swich"}}); },
+  EXPECT_THAT([&] { optimize(graph, {.disabled_rules = {"all", "fuse-swich"}}); },
               fails_with("fuse-swich"));
 }
 

@@ -73,8 +73,8 @@ def test_inspect_describes_the_model(cli, dense):
         ("x", "float32", [1, 64]),
         ("y", "float32", [1, 48]),
     ]
-    assert report["operators"] == {"MatMul": 1, "Relu": 1}
-    assert report["error"] is None
+    assert report["operator_counts"] == {"MatMul": 1, "Relu": 1}
+    assert report["failure"] is None
     assert sum(step["multiply_adds"] for step in report["plan"]["steps"]) == WEIGHTS.size
     text = cli("inspect", dense, "--plan").stdout
     assert all(word in text for word in ("MatMul", "project", "arena"))

@@ -108,7 +108,7 @@ def test_inputs_go_by_name_or_in_order(cli, save):
         ([a, f"c={b}"], 'no input "c"'),
         ([f"b={b}", f"b={b}"], "twice"),
         ([a, "absent.npy"], "absent.npy: No such file"),
-        ([a, b, "-o", b], "cannot write"),
+        ([a, a, "-o", b], "cannot write"),
     ]:
         assert cause in cli("run", model, *inputs, status=1).stderr
 
@@ -285,6 +285,11 @@ def test_label_file_forms(classify, labels):
     ]
 
 
+def test_a_blank_label_keeps_its_place_if_that_fits(classify):
+    names = "\r\n".join("" if i == 2 else f"class{i}" for i in range(1001)).encode()
+    assert classify(np.arange(1001) == 1, names, "--top", 1).stdout.split()[-1] == "class1"
+
+
 @pytest.mark.parametrize(("classes", "labels"), [(1000, 1000), (1000, 1001), (1001, 1000)])
 def test_the_background_class_may_be_absent_from_either_side(classify, classes, labels):
     names = "\n".join(f"class{labels - i}" for i in range(labels)).encode()
@@ -298,3 +303,11 @@ def test_the_background_class_may_be_absent_from_either_side(classify, classes, 
 )
 def test_labels_that_do_not_fit_are_refused(classify, labels, cause):
     assert cause in classify([1, 2, 3], labels, status=1).stderr
+
+
+def test_an_npz_gives_its_array_and_a_png_may_be_in_any_case(cli, save, tmp_path):
+    pixels = np.arange(48, dtype=np.uint8).reshape(1, 4, 4, 3) * 5
+    np.savez(tmp_path / "in.npz", x=pixels, labels=[1])
+    model = save("same.onnx", small_models.identity(np.uint8, pixels.shape))
+    cli("run", model, tmp_path / "in.npz", "-o", tmp_path / "out.Png")
+    np.testing.assert_array_equal(Image.open(tmp_path / "out.Png"), pixels[0])

@@ -22,8 +22,9 @@ class Cache : public ::testing::Test {
 struct Adjust {
   static constexpr std::string_view kName = "adjust";
 
-  float offset;
+  float offset;  // Stands for its code.
 
+  static void describe(Attributes& /*attributes*/) {}
   static Type infer(Types in) { return in[0]; }
   void reference(Inputs in, Outputs out) const {
     for (size_t i = 0; float& y : out[0].as<float>()) y = in[0].as<float>()[i++] + offset;

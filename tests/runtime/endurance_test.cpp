@@ -49,6 +49,46 @@ TEST(Endurance, AMemoryLimitRefusesOnlyTheRunsThatPassIt) {
   EXPECT_TRUE(matches(session.run({small})[0], want, 0));
 }
 
+TEST(Endurance, ScratchMemoryIsChargedToItsOwnSession) {
+  const auto graph = std::make_shared<Graph>();
+  graph->add_output(emit(ops::Softmax{.axis = 0}, {graph->add_input({kF32, {1 << 18}})}));
+  const Tensor x = Tensor::zeros({kF32, {1 << 18}});
+  SessionOptions options{.backend = BackendKind::kReference};
+  Session(Model::of(graph), options).run({x});
+  options.memory_limit = 2 << 20;  // The result takes half, and its doubles all.
+  EXPECT_THAT([&] { Session(Model::of(graph), options).run({x}); }, Throws<OutOfMemory>());
+}
+
+struct Nested {
+  static constexpr std::string_view kName = "nested";
+
+  static Type infer(Types in) { return in[0]; }
+  static void reference(Inputs in, Outputs out) {
+    const auto graph = std::make_shared<Graph>();
+    graph->add_output(-graph->add_input(in[0].type));
+    Session inner(Model::of(graph), {.backend = BackendKind::kReference});
+    const ConstView result = inner.run(in)[0];
+    std::ranges::copy(result.bytes(), out[0].bytes().begin());
+  }
+};
+
+TEST(Endurance, AKernelMayRunASession) {
+  const auto graph = std::make_shared<Graph>();
+  graph->add_output(emit(Nested{}, {graph->add_input({kF32, {2}})}));
+  Session session(Model::of(graph));
+  const Tensor x = Tensor::from_reals({kF32, {2}}, std::array{3.0, -5.0});
+  EXPECT_THAT(to_reals(session.run({x})[0]), ::testing::ElementsAre(-3, 5));
+}
+
+TEST(Endurance, NullMemoryIsRefused) {
+  Session session(dense(4));
+  const Tensor x = Tensor::zeros({kF32, {1, 4}});
+  const ConstView input = x, no_input{x.type};
+  const View no_output{x.type};
+  EXPECT_THAT([&] { session.profile({&no_input, 1}, 1); }, fails_with("null or misaligned"));
+  EXPECT_THAT([&] { session.run({&input, 1}, {&no_output, 1}); }, fails_with("null or misaligned"));
+}
+
 TEST(Endurance, ClonesShareTheLimitAndGiveItBack) {
   const Session session(dense(64), {.threads = 1, .memory_limit = 1 << 20});
   const Tensor x = Tensor::zeros({kF32, {2400, 64}});

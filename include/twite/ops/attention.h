@@ -17,6 +17,7 @@ struct Attention {
   bool query_heads_first = false;  // The queries and the result are [B, H, S, ...].
   bool key_heads_first = false;    // The keys and values are [B, H, T, ...], as a cache is.
   bool zero_if_nan = false;        // A query whose softmax is NaN, seeing no key, gives zeros.
+  bool bias_hides = false;         // A bias other than zero replaces the score, even a NaN.
 
   // The order of axes that makes [B, H, positions, ...] of the queries or result, or of the others.
   Dims query_order() const { return query_heads_first ? Dims{0, 1, 2, 3} : Dims{0, 2, 1, 3}; }

@@ -28,7 +28,7 @@ struct StridedSource {
 
 struct Transpose {
   static constexpr std::string_view kName = "transpose";
-  static constexpr Traits kTraits = {.moves_data = true, .lazy = true};
+  static constexpr Traits kTraits = {.moves_data = true, .any_alignment = true, .lazy = true};
 
   Dims order;  // Output axis i is input axis order[i].
 

@@ -82,7 +82,8 @@ class Heads {
       if (varies) copy(bias, scores, {positions_, block, bias_[3]}, {count, 1, bias_[2]});
       kernels_->attend({queries, keys, values, scores, varies ? nullptr : bias,
                         bias_.empty() ? 0 : bias_[3], args.output<float>() + offset(output_, query),
-                        output_[2], count, positions_, depth, width_, op_.scale, op_.zero_if_nan});
+                        output_[2], count, positions_, depth, width_, op_.scale, op_.zero_if_nan,
+                        op_.bias_hides});
     }
   }
 

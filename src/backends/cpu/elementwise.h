@@ -3,13 +3,9 @@
 
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/operators.h"
+#include "ops/integer_forms.h"
 
 namespace twite::cpu {
-
-// Whether a value holds bytes with one scale.
-inline bool is_quantized_byte(Value value) {
-  return is_byte(value.dtype()) && value.element().is_quantized() && !value.element().per_axis();
-}
 
 // Whether all of these hold int16 with one scale and no zero point.
 inline bool are_int16(std::initializer_list<Value> values) {

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/operators.h"
+#include "ops/builders.h"
 #include "ops/quantized.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/movement.h"
@@ -51,11 +52,10 @@ std::optional<Stage> binary_stage(const ops::Binary& op, const Node& node, Value
 Value without_zero_channels(Value y) {
   const auto* op = y.producer() && !y.constant() ? y.producer()->as<ops::Pad>() : nullptr;
   if (!op || op->mode != ops::Pad::Mode::kConstant || y.rank() == 0) return y;
-  const Value source = y.producer()->operand(0), fill = y.producer()->operand(1);
+  const Value source = y.producer()->operand(0);
   const bool appends = op->before.back() == 0 && source.dim(-1) > 0 &&
                        source.shape().with(y.rank() - 1, y.dim(-1)) == y.shape();
-  const bool zeros = !fill || (fill.constant() && to_reals(fill.constant()->load())[0] == 0);
-  return appends && zeros ? source : y;
+  return appends && fills_with_zero(*y.producer()) ? source : y;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/nest.h"
+#include "base/buffer.h"
 
 namespace twite::cpu {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "base/buffer.h"
+#include "base/sizes.h"
 #include "base/thread_pool.h"
 
 namespace twite::cpu {

@@ -5,7 +5,6 @@
 #include "backends/cpu/bias.h"
 #include "backends/cpu/convolution.h"
 #include "backends/cpu/strided.h"
-#include "base/buffer.h"
 #include "base/sizes.h"
 #include "ops/integer_forms.h"
 #include "twite/ops/conv.h"
@@ -27,7 +26,7 @@ bool has_constant_weights(const Node& node) {
   return node.operand(1).constant() && (!node.operand(2) || node.operand(2).constant());
 }
 
-bool has_supported_numbers(const Node& node, const Clamp& clamp, int channel_axis = 0) {
+bool has_supported_numbers(const Node& node, const Clamp& clamp) {
   const Value input = node.operand(0), weights = node.operand(1), bias = node.operand(2);
   const Element& output = node.result().element();
   if (input.type().elements() == 0 || weights.type().elements() == 0) return false;
@@ -39,11 +38,11 @@ bool has_supported_numbers(const Node& node, const Clamp& clamp, int channel_axi
     return is_byte(weights.dtype()) && has_constant_weights(node) && !input.element().per_axis() &&
            input.element().zero_point() == 0 && output.dtype() == DType::kI16 &&
            output.is_quantized() && !output.per_axis() && (!bias || is_integer(bias.dtype())) &&
-           sums_fit_int32(node, channel_axis);
+           sums_fit_int32(node);
   }
   if (!is_byte(input.dtype()) || !is_byte(weights.dtype()) || input.element().per_axis())
     return false;
-  if ((bias && bias.dtype() != DType::kI32) || !sums_fit_int32(node, channel_axis)) return false;
+  if ((bias && bias.dtype() != DType::kI32) || !sums_fit_int32(node)) return false;
   if (output.is_quantized()) return is_byte(output.dtype()) && !output.per_axis();
   return output.dtype() == DType::kF32 || (output.dtype() == DType::kI32 && clamp == Clamp{});
 }
@@ -303,7 +302,7 @@ Step configure_transposed_conv(const Node& node, Lowering& lowering, Isa isa) {
 
 bool accepts_matmul(const Node& node) {
   const auto* op = node.as<ops::MatMul>();
-  return op && has_supported_numbers(node, op->clamp, node.operand(1).rank() - 1 - op->transpose_b);
+  return op && has_supported_numbers(node, op->clamp);
 }
 
 Step configure_matmul(const Node& node, Lowering& lowering, Isa isa) {

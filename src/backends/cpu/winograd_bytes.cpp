@@ -7,7 +7,6 @@
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/packing.h"
-#include "base/buffer.h"
 #include "base/sizes.h"
 #include "twite/ops/conv.h"
 

@@ -3,7 +3,7 @@
 
 #include "backends/opencl/operators.h"
 #include "backends/opencl/tail.h"
-#include "base/buffer.h"
+#include "base/sizes.h"
 
 namespace twite::opencl {
 namespace {
@@ -58,7 +58,7 @@ void configure(StepBuilder& step) {
   lay_out("QUERY", queries, op.query_heads_first);
   lay_out("KEY", keys, op.key_heads_first);
   if (const Value bias = node.operand(3)) {
-    kernel.read("BIAS", step.input(bias));
+    kernel.read("BIAS", step.input(bias)).define("BIAS_HIDES", op.bias_hides ? 1 : 0);
     for (int axis = 0; const int64_t stride : broadcast_strides(bias.shape(), scores)) {
       kernel.integer(formatted("BIAS_STEP{}", axis++), stride);
     }

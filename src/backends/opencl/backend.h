@@ -9,15 +9,6 @@
 
 namespace twite {
 
-// From finish(): the steps cannot run, and will differ if they are configured again.
-struct StepsOutdated : std::exception {};
-
-class DeviceBackend : public Backend {
- public:
-  // Times the variants of the steps that will compute `nodes`, if the options ask for it.
-  virtual void tune(std::span<const Node* const> nodes, const Lowering& lowering) const = 0;
-};
-
 // Programs and tuning are kept in `store`, if there is one.
 std::unique_ptr<DeviceBackend> make_opencl_backend(
     std::shared_ptr<opencl::Context> context, const SessionOptions& options, Store* store,

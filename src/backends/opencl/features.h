@@ -17,8 +17,6 @@ struct Features {
   bool khr_dot = false;  // cl_khr_integer_dot_product
   bool arm_dot = false;  // cl_arm_integer_dot_product_accumulate_int8
 
-  bool has_dot() const { return dp4a || khr_dot || arm_dot; }  // kernels/dot.cl is one instruction.
-
   // Gives each of them to a template as 0 or 1: HAS_PTX and so on.
   void define_in(Kernel& kernel) const;
 

@@ -4,7 +4,7 @@
 
 #include "backends/opencl/product_weights.h"
 #include "backends/opencl/tiling.h"
-#include "base/buffer.h"
+#include "base/sizes.h"
 
 namespace twite::opencl {
 namespace {

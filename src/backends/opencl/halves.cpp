@@ -80,7 +80,7 @@ bool returns_to_range(const Node& node, size_t index) {
 
 // Whether rounding operand `index`, perhaps to zero, can move the result by a step or its own size.
 bool magnifies_rounding(const Node& node, size_t index) {
-  return node.origin()->exact || node.as<Bitcast>() ||
+  return node.is_exact() || node.as<Bitcast>() ||
          (node.op().traits().elementwise && !is_float(node.result().dtype())) ||
          is_one_of<Unary>(node, {U::kFloor, U::kCeil, U::kRound, U::kLog, U::kReciprocal, U::kRsqrt,
                                  U::kSin, U::kCos, U::kTan}) ||

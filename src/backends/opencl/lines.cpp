@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "base/buffer.h"
+#include "base/sizes.h"
 
 namespace twite::opencl {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/buffer.h"
+#include "base/sizes.h"
 #include "twite/ops/conv.h"
 #include "twite/ops/matmul.h"
 

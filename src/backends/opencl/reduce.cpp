@@ -70,7 +70,8 @@ void define_result(Kernel& kernel, const Node& node, int64_t count) {
   } else {
     const std::string_view type = to.dtype() == DType::kBool ? "bool" : stored_type(to.dtype());
     kernel.integer("DIVISOR", std::max<int64_t>(divisor, 1));
-    kernel.define("RESULT(total)", formatted("({})(total / DIVISOR)", type));
+    const char* total = to.dtype() == DType::kU64 ? "(ulong)total" : "total";
+    kernel.define("RESULT(total)", formatted("({})({} / DIVISOR)", type, total));
   }
 }
 

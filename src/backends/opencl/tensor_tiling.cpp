@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/buffer.h"
+#include "base/sizes.h"
 
 namespace twite::opencl {
 namespace {

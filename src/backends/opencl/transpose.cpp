@@ -2,7 +2,7 @@
 // through strides, as map.cpp does for the others, would use one element of each cache line.
 #include "backends/opencl/operators.h"
 #include "backends/opencl/tail.h"
-#include "base/buffer.h"
+#include "base/sizes.h"
 #include "ops/strided.h"
 
 namespace twite::opencl {

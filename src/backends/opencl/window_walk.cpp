@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "backends/opencl/tail.h"
-#include "base/buffer.h"
+#include "base/sizes.h"
 
 namespace twite::opencl {
 namespace {

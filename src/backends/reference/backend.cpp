@@ -12,15 +12,30 @@ std::vector<BasicView<Void>> views_of(Values values) {
   return views;
 }
 
-// Copies of the views that point at this run's data. The storage is reused from run to run.
+// Copies of the views that point at this run's data. Their storage is borrowed from the thread, so
+// that it is reused from run to run, and yet a kernel may itself run a session.
 template <class Void>
-std::span<const BasicView<Void>> bound(const std::vector<BasicView<Void>>& views,
-                                       Void* const* data) {
-  thread_local std::vector<BasicView<Void>> copies;
-  copies = views;
-  for (size_t i = 0; i < views.size(); ++i) copies[i].data = data[i];
-  return copies;
-}
+class Bound {
+ public:
+  Bound(const std::vector<BasicView<Void>>& views, Void* const* data) {
+    copies_.swap(spare());
+    copies_ = views;
+    for (size_t i = 0; i < views.size(); ++i) copies_[i].data = data[i];
+  }
+  Bound(const Bound&) = delete;
+  Bound& operator=(const Bound&) = delete;
+  ~Bound() { copies_.swap(spare()); }
+
+  std::span<const BasicView<Void>> views() const { return copies_; }
+
+ private:
+  static std::vector<BasicView<Void>>& spare() {
+    thread_local std::vector<BasicView<Void>> storage;
+    return storage;
+  }
+
+  std::vector<BasicView<Void>> copies_;
+};
 
 class ReferenceBackend final : public Backend {
  public:
@@ -37,7 +52,8 @@ class ReferenceBackend final : public Backend {
         .run =
             [op = node.op(), inputs = views_of<const void>(node.operands()),
              outputs = views_of<void>(node.results())](const KernelArgs& args) {
-              op.reference(bound(inputs, args.inputs), bound(outputs, args.outputs));
+              op.reference(Bound(inputs, args.inputs).views(),
+                           Bound(outputs, args.outputs).views());
             },
     };
   }

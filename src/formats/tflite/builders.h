@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/tflite/lowering.h"
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite::tflite {
 

@@ -5,8 +5,8 @@
 #include "formats/tflite/circle.h"
 #include "formats/tflite/custom_layer.h"
 #include "formats/tflite/subgraph.h"
+#include "ops/layers/attend.h"
 #include "twite/ops.h"
-#include "twite/ops/attend.h"
 
 namespace twite::tflite {
 namespace circle {

@@ -3,7 +3,7 @@
 
 #include "formats/tflite/builders.h"
 #include "formats/tflite/custom_layer.h"
-#include "twite/ops/detection.h"
+#include "ops/layers/detection.h"
 
 namespace twite::tflite {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/arithmetic.h"
+#include "ops/arithmetic.h"
 
 namespace twite::tflite {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "formats/tflite/builders.h"
 #include "formats/tflite/circle.h"
-#include "twite/ops/arithmetic.h"
-#include "twite/ops/normalizations.h"
-#include "twite/ops/pooling.h"
+#include "ops/arithmetic.h"
+#include "ops/layers/normalizations.h"
+#include "ops/layers/pooling.h"
 
 namespace twite::tflite {
 namespace {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/pooling.h"
-#include "twite/ops/rearrange.h"
+#include "ops/layers/pooling.h"
+#include "ops/rearrange.h"
 
 namespace twite::tflite {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/products.h"
+#include "ops/layers/products.h"
 
 namespace twite::tflite {
 namespace {

@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/rearrange.h"
+#include "ops/rearrange.h"
 
 namespace twite::tflite {
 namespace {

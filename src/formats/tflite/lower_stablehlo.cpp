@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "formats/tflite/builders.h"
-#include "twite/ops/pooling.h"
+#include "ops/layers/pooling.h"
 #include "twite/window.h"
 
 namespace twite::tflite {

@@ -1,5 +1,5 @@
 // Element-wise functions: arithmetic, comparison and logic.
-#include "twite/ops/arithmetic.h"
+#include "ops/arithmetic.h"
 
 #include "library/catalogue/layers.h"
 #include "library/catalogue/numbers.h"
@@ -33,7 +33,6 @@ constexpr Row<Binary> kBinary[] = {
     {"minimum", "The smaller of a and b, or NaN if either is.", Binary::kMin},
     {"maximum", "The larger of a and b, or NaN if either is.", Binary::kMax},
     {"pow", "a to the power of b.", Binary::kPow},
-    {"prelu", "a, or a * b where a is below zero.", Binary::kPrelu},
 };
 
 constexpr Row<Binary> kBitwise[] = {
@@ -105,6 +104,8 @@ std::vector<Value> add_mul_add(Call call) {
 
 void add_arithmetic(Catalogue& catalogue) {
   const Parameter dtype = element("dtype", kOpen);
+  catalogue.add("prelu", "x, or x * slope where x is below zero.", "x slope", {dtype},
+                [](Call call) { return apply(Binary::kPrelu, call); });
   for (const auto& row : kSums) {
     catalogue.add(row.name, row.summary, "a b", {dtype, choice("overflow", {"saturate", "wrap"})},
                   [&row](Call call) { return sum(row.function, call); });

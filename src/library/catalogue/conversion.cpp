@@ -1,6 +1,6 @@
 // Changes of element type.
 #include "library/catalogue/entry.h"
-#include "twite/ops/arithmetic.h"
+#include "ops/arithmetic.h"
 #include "twite/ops/binary.h"
 #include "twite/ops/convert.h"
 
@@ -17,7 +17,7 @@ Value cast_to(Call call) {
   require(!wraps || !is_float(from) || !is_integer(to), "floats cannot wrap");
   const auto convert = wraps ? cast : saturating_cast;
   const Value x = bitcast(call[0], from);
-  const int64_t shift = call.integer("shift");
+  const int64_t shift = call.integer("shift_bits");
   if (shift == 0) return convert(x, to);
 
   require(is_integer(from) && is_integer(to) && size_of(from) != size_of(to),
@@ -39,7 +39,8 @@ void add_conversions(Catalogue& catalogue) {
       "Stored numbers as another type. Floats round towards zero. Integers shift left as they "
       "widen, and right as they narrow.",
       "x",
-      {element("dtype"), choice("overflow", {"saturate", "wrap"}), integer("shift", int64_t{0})},
+      {element("dtype"), choice("overflow", {"saturate", "wrap"}),
+       integer("shift_bits", int64_t{0})},
       cast_to);
   catalogue.add("quantize", "Floats or quantized numbers as the nearest of a quantized type.", "x",
                 {element("dtype")}, [](Call call) {

@@ -1,7 +1,7 @@
 // Convolutions, which choose their own algorithm, and the preparation of their weights.
 #include "library/catalogue/layers.h"
-#include "twite/ops/normalizations.h"
-#include "twite/ops/pooling.h"
+#include "ops/layers/normalizations.h"
+#include "ops/layers/pooling.h"
 
 namespace twite::catalogue {
 namespace {

@@ -1,5 +1,5 @@
 // The steps of object detectors. Results have fixed sizes, and say how many rows are filled.
-#include "twite/ops/detection.h"
+#include "ops/layers/detection.h"
 
 #include <cmath>
 
@@ -75,7 +75,7 @@ Value roi_pool(Call call) {
 }
 
 std::vector<Value> non_max_suppression(Call call) {
-  const float min_score = call.has("min_score") ? call.real("min_score") : -HUGE_VALF;
+  const float min_score = call.has("min_score") ? just_below(call.real("min_score")) : -HUGE_VALF;
   require(call.real("sigma") >= 0, "sigma is {}", call.real("sigma"));
   require(call[1].rank() == 1, "the scores {} are not a vector", call[1].shape());
   require_shape(call[0], "boxes", {call[1].dim(0), 4});

@@ -9,13 +9,6 @@ namespace {
 using Parameter = NamedOperator::Parameter;
 using Kind = Parameter::Kind;
 
-template <class Range, class Name>
-std::string listed(const Range& range, const Name& name) {
-  std::string text;
-  for (const auto& item : range) text.append(text.empty() ? "" : ", ") += name(item);
-  return text.empty() ? "none" : text;
-}
-
 // The setting in the type that its kind is read as, or nothing if it is of another kind.
 std::optional<Setting> converted(Kind kind, Setting setting) {
   if (const auto* whole = std::get_if<int64_t>(&setting)) {
@@ -47,7 +40,7 @@ Setting checked(const Parameter& parameter, const Setting* given) {
     const std::vector<std::string_view>& choices = parameter.choices;
     if (std::count(choices.begin(), choices.end(), *word) == 0) {
       fail("{} cannot be {}; the choices are {}", parameter.name, in_quotes(*word),
-           listed(choices, std::identity()));
+           comma_separated(choices));
     }
   }
   return *setting;
@@ -76,7 +69,7 @@ Computation NamedOperator::with(const Settings& settings) const try {
   for (const auto& [key, value] : settings) {
     if (all.contains(key)) continue;
     fail("it has no setting {}; it has {}", in_quotes(key),
-         listed(parameters, [](const Parameter& parameter) { return parameter.name; }));
+         comma_separated(parameters, [](const Parameter& parameter) { return parameter.name; }));
   }
   return [entry = *this, all](Graph& graph, Values values) {
     try {
@@ -143,8 +136,9 @@ Parameter choice(std::string_view name, std::vector<std::string_view> choices) {
   return {name, Kind::kChoice, first, std::move(choices)};
 }
 
-void Catalogue::add(std::string_view name, std::string_view summary, std::string_view operands,
-                    std::vector<Parameter> parameters, Builder builder) {
+NamedOperator& Catalogue::add(std::string_view name, std::string_view summary,
+                              std::string_view operands, std::vector<Parameter> parameters,
+                              Builder builder) {
   NamedOperator& entry = entries.emplace_back(
       NamedOperator{name, summary, {}, std::move(parameters), std::move(builder.function)});
   while (!operands.empty()) {
@@ -154,6 +148,7 @@ void Catalogue::add(std::string_view name, std::string_view summary, std::string
     entry.operands.push_back({word.substr(first, last + 1 - first), word.ends_with('?'), first > 0,
                               word.ends_with('*')});
   }
+  return entry;
 }
 
 }  // namespace catalogue

@@ -82,8 +82,8 @@ class Catalogue {
  public:
   // `operands` are names between spaces, which last as long as the program. A name ends in ? if
   // it is optional and in * if it is a list, and starts with # if it is weights.
-  void add(std::string_view name, std::string_view summary, std::string_view operands,
-           std::vector<Parameter> parameters, Builder builder);
+  NamedOperator& add(std::string_view name, std::string_view summary, std::string_view operands,
+                     std::vector<Parameter> parameters, Builder builder);
 
   std::vector<NamedOperator> entries;
 };

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "library/catalogue/entry.h"
+#include "ops/builders.h"
 #include "twite/ops.h"
-#include "twite/ops/builders.h"
 
 namespace twite::catalogue {
 

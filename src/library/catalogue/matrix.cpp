@@ -1,7 +1,7 @@
 // Matrix products, and attention.
 #include "library/catalogue/layers.h"
-#include "twite/ops/attend.h"
-#include "twite/ops/products.h"
+#include "ops/layers/attend.h"
+#include "ops/layers/products.h"
 
 namespace twite::catalogue {
 namespace {
@@ -101,8 +101,10 @@ Value rotate(Call call) {
 
 void add_matrix(Catalogue& catalogue) {
   catalogue.add("matmul",
-                "NumPy's matrix product. Quantized factors give their exact sums as int32.", "a b",
-                {flag("transpose_a"), flag("transpose_b"), element("dtype", kOpen)}, product);
+                "NumPy's matrix product, so plain integers wrap. Quantized factors give their "
+                "exact sums as int32.",
+                "a b", {flag("transpose_a"), flag("transpose_b"), element("dtype", kOpen)},
+                product);
   catalogue.add("gemm", "alpha * a b + beta * c, in floats, for a matrix b.", "a b c?",
                 {real("alpha", 1), real("beta", 1), flag("transpose_a"), flag("transpose_b"),
                  reals("clamp", kOpen)},

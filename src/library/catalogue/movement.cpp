@@ -1,7 +1,7 @@
 // Operators that rearrange elements of any type.
 #include "library/catalogue/numbers.h"
-#include "twite/ops/builders.h"
-#include "twite/ops/rearrange.h"
+#include "ops/builders.h"
+#include "ops/rearrange.h"
 
 namespace twite::catalogue {
 namespace {
@@ -13,9 +13,9 @@ int64_t few_parts(int64_t count) {
 }
 
 // Distinct, and counted from the start. By default, the first `count`.
-Dims axes_of(Call call, int count) {
+Dims axes_of(Call call, int count, std::string_view name = "axes") {
   Dims axes;
-  for (const int64_t listed : call.has("axes") ? call.dims("axes") : Dims::range(0, count)) {
+  for (const int64_t listed : call.has(name) ? call.dims(name) : Dims::range(0, count)) {
     const int axis = normalize_axis(listed, call[0].rank());
     require(!axes.contains(axis), "axis {} is listed twice", axis);
     axes.push_back(axis);
@@ -36,9 +36,9 @@ Value permute(Call call) {
 }
 
 std::vector<Value> split_up(Call call) {
-  require(call.has("parts") != call.has("sizes"), "one of parts and sizes must be given");
+  require(call.has("count") != call.has("sizes"), "one of count and sizes must be given");
   const int64_t axis = call.integer("axis");
-  if (call.has("parts")) return split_evenly(call[0], axis, few_parts(call.integer("parts")));
+  if (call.has("count")) return split_evenly(call[0], axis, few_parts(call.integer("count")));
   few_parts(std::ssize(call.integers("sizes")));
   return split(call[0], axis, call.integers("sizes"));
 }
@@ -70,9 +70,9 @@ Dims margin(Call call, std::string_view name) {
 
 Value padded(Call call, Value x) {
   const auto mode = call.choice<ops::Pad::Mode>("mode");
-  require(mode == ops::Pad::Mode::kConstant || !call.has("value"), "only a constant has a value");
+  require(mode == ops::Pad::Mode::kConstant || !call.has("fill"), "only a constant has a fill");
   return pad(x, margin(call, "before"), margin(call, "after"), mode,
-             call.has("value") ? scalar(call, "value", x.element()) : Value());
+             call.has("fill") ? scalar(call, "fill", x.element()) : Value());
 }
 
 Value fill_border(Call call) {
@@ -97,8 +97,9 @@ void add_reshaping(Catalogue& catalogue) {
                 flatten);
   catalogue.add("transpose", "Puts the axes in the given order, or in reverse.", "x", {axes},
                 permute);
-  catalogue.add("flip", "Reverses the elements along the axes, or along all.", "x", {axes},
-                [](Call call) { return flip(call[0], axes_of(call, call[0].rank())); });
+  catalogue.add("flip", "Reverses the elements along one axis, several or all.", "x",
+                {integers("axis", kOpen)},
+                [](Call call) { return flip(call[0], axes_of(call, call[0].rank(), "axis")); });
   catalogue.add("broadcast_to", "Repeats axes of size 1 to make a shape.", "x", {integers("shape")},
                 [](Call call) { return broadcast(call[0], call.dims("shape")); });
   catalogue.add("tile", "Repeats x along each axis.", "x", {integers("repeats")},
@@ -112,12 +113,17 @@ void add_parts(Catalogue& catalogue) {
   });
   catalogue.add("stack", "Joins the parts along a new axis.", "parts*", {axis},
                 [](Call call) { return stack(call.operands(), call.integer("axis")); });
-  catalogue.add("split", "Cuts an axis into equal parts, or into parts of the given sizes.", "x",
-                {integer("parts", kOpen), integers("sizes", kOpen), axis}, split_up);
-  catalogue.add("unstack", "The slices along an axis, without it.", "x", {axis}, [](Call call) {
-    few_parts(call[0].dim(call.integer("axis")));
-    return unstack(call[0], call.integer("axis"));
-  });
+  catalogue
+      .add("split", "Cuts an axis into count equal parts, or into parts of the given sizes.", "x",
+           {integer("count", kOpen), integers("sizes", kOpen), axis}, split_up)
+      .gives_list = true;
+  catalogue
+      .add("unstack", "The slices along an axis, without it.", "x", {axis},
+           [](Call call) {
+             few_parts(call[0].dim(call.integer("axis")));
+             return unstack(call[0], call.integer("axis"));
+           })
+      .gives_list = true;
   catalogue.add("slice", "Python's start:end:step along the axes, or along the first ones.", "x",
                 {integers("starts"), integers("ends"), integers("steps", int64_t{1}),
                  integers("axes", kOpen)},
@@ -127,14 +133,14 @@ void add_parts(Catalogue& catalogue) {
                   return gather(call[0], call[1],
                                 normalize_axis(call.integer("axis"), call[0].rank()));
                 });
-  catalogue.add("scatter",
+  catalogue.add("scatter_nd",
                 "x with an update at each row of indices, in order. One out of range is an error.",
                 "x indices updates",
                 {choice("combine", {"replace", "add", "sub", "mul", "min", "max"})}, scatter);
 
   const std::vector<Parameter> border = {
       integers("before"), integers("after"),
-      choice("mode", {"constant", "edge", "reflect", "symmetric", "wrap"}), real("value", kOpen)};
+      choice("mode", {"constant", "edge", "reflect", "symmetric", "wrap"}), real("fill", kOpen)};
   catalogue.add("pad", "Adds a border along each axis; by default, of zeros.", "x", border,
                 [](Call call) { return padded(call, call[0]); });
   catalogue.add("fill_border", "Replaces the border of x with the padding of what is inside it.",
@@ -150,21 +156,21 @@ void add_blocks(Catalogue& catalogue) {
   of_pixels("depth_to_space", "Spreads channels over square blocks of pixels.", depth_to_space);
   of_pixels("space_to_depth", "Gathers square blocks of pixels into channels.", space_to_depth);
 
-  const auto of_batches = [&](std::string_view name, std::string_view summary, auto move) {
-    catalogue.add(
-        name, summary, "x",
-        {integers("block"), integers("before", int64_t{0}), integers("after", int64_t{0})},
-        [move](Call call) {
-          const int axes = call[0].rank() - 2;
-          require(axes > 0, "{} is not [batch, space..., channels]", call[0].shape());
-          return move(call[0], call.dims("block", axes), call.dims("before", axes),
-                      call.dims("after", axes));
-        });
+  const auto of_batches = [&](std::string_view name, std::string_view summary, auto move,
+                              std::string_view before, std::string_view after) {
+    catalogue.add(name, summary, "x",
+                  {integers("block"), integers(before, int64_t{0}), integers(after, int64_t{0})},
+                  [=](Call call) {
+                    const int axes = call[0].rank() - 2;
+                    require(axes > 0, "{} is not [batch, space..., channels]", call[0].shape());
+                    return move(call[0], call.dims("block", axes), call.dims(before, axes),
+                                call.dims(after, axes));
+                  });
   };
   of_batches("space_to_batch", "Pads, then makes an image of each place in a block.",
-             space_to_batch);
+             space_to_batch, "pad_before", "pad_after");
   of_batches("batch_to_space", "Interleaves images into blocks of pixels, then crops.",
-             batch_to_space);
+             batch_to_space, "crop_before", "crop_after");
 
   catalogue.add("channel_shuffle", "Interleaves the groups of the last axis.", "x",
                 {integer("groups")},

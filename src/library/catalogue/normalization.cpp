@@ -1,6 +1,6 @@
 // Normalisations, with channels last, and softmax.
 #include "library/catalogue/layers.h"
-#include "twite/ops/normalizations.h"
+#include "ops/layers/normalizations.h"
 
 namespace twite::catalogue {
 namespace {

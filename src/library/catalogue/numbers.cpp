@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "ops/builders.h"
 #include "ops/checks.h"
-#include "twite/ops/builders.h"
 
 namespace twite::catalogue {
 

@@ -1,11 +1,11 @@
 // Pooling, resizing and cropping of [N, spatial..., C].
-#include "twite/ops/pooling.h"
+#include "ops/layers/pooling.h"
 
 #include <algorithm>
 
 #include "library/catalogue/layers.h"
 #include "library/catalogue/numbers.h"
-#include "twite/ops/sampling.h"
+#include "ops/layers/sampling.h"
 
 namespace twite::catalogue {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "library/catalogue/layers.h"
-#include "twite/ops/products.h"
+#include "ops/layers/products.h"
 
 namespace twite::catalogue {
 namespace {

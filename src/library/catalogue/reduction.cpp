@@ -1,6 +1,6 @@
 // Reductions and searches along axes.
 #include "library/catalogue/numbers.h"
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite::catalogue {
 namespace {
@@ -9,8 +9,22 @@ using enum ops::Reduce::Function;
 
 Value fold(ops::Reduce::Function function, Call call, Value x,
            const std::optional<Element>& output) {
-  const Dims axes = call.has("axes") ? call.dims("axes") : Dims::range(0, x.rank());
+  const Dims axes = call.has("axis") ? call.dims("axis") : Dims::range(0, x.rank());
   return reduce(function, x, axes, call.flag("keepdims"), output);
+}
+
+// A sum or a product of plain integers is widened first, as NumPy's is.
+Value widened(Call call) {
+  const DType dtype = call[0].dtype();
+  const Element total =
+      call.element("dtype").value_or(is_unsigned(dtype) ? DType::kU64 : DType::kI64);
+  require(!total.is_quantized() && is_integer(total.dtype()), "a total of {} cannot be {}", dtype,
+          total);
+  return cast(call[0], total.dtype());
+}
+
+bool has_plain_integers(Call call) {
+  return is_integer(call[0].dtype()) && !call[0].element().is_quantized();
 }
 
 Value position(Call call, bool largest) {
@@ -38,23 +52,32 @@ Value in_top_k(Call call) {
 
 void add_reductions(Catalogue& catalogue) {
   const Parameter keepdims = flag("keepdims"), dtype = element("dtype", kOpen);
-  const std::vector<Parameter> over_axes = {integers("axes", kOpen), keepdims, dtype};
+  const std::vector<Parameter> over_axes = {integers("axis", kOpen), keepdims, dtype};
   const auto add = [&](std::string_view name, std::string_view summary,
                        ops::Reduce::Function function) {
     catalogue.add(name, summary, "x", over_axes, [function](Call call) {
-      return fold(function, call, call[0], call.element("dtype"));
+      const bool grows = (function == kSum || function == kProduct) && has_plain_integers(call);
+      return grows ? fold(function, call, widened(call), {})
+                   : fold(function, call, call[0], call.element("dtype"));
     });
   };
-  add("sum", "The sum over the axes, or over all. Plain integers wrap.", kSum);
-  add("mean", "The mean over the axes, or over all. Plain integers round towards zero.", kMean);
-  add("prod", "The product over the axes, or over all. Plain integers wrap.", kProduct);
-  add("min", "The smallest over the axes, or over all.", kMin);
-  add("max", "The largest over the axes, or over all.", kMax);
-  catalogue.add(
-      "sum_of_squares", "The sum of x * x over the axes, or over all. Plain integers wrap.", "x",
-      over_axes, [](Call call) {
-        return in_reals(call, [&](Values in) { return fold(kSum, call, in[0] * in[0], {}); });
-      });
+  add("sum",
+      "The sum over one axis, several or all. Plain integers give 64 bits, or wrap in dtype.",
+      kSum);
+  add("mean", "The mean over one axis, several or all. Plain integers round towards zero.", kMean);
+  add("prod",
+      "The product over one axis, several or all. Plain integers give 64 bits, or wrap in dtype.",
+      kProduct);
+  add("min", "The smallest over one axis, several or all.", kMin);
+  add("max", "The largest over one axis, several or all.", kMax);
+  catalogue.add("sum_of_squares",
+                "The sum of x * x over one axis, several or all. Plain integers give 64 bits, or "
+                "wrap in dtype.",
+                "x", over_axes, [](Call call) {
+                  const auto total = [&](Values in) { return fold(kSum, call, in[0] * in[0], {}); };
+                  return has_plain_integers(call) ? total(std::array{widened(call)})
+                                                  : in_reals(call, total);
+                });
 
   const Parameter axis = integer("axis", int64_t{-1});
   catalogue.add("argmin", "The first position of the smallest along an axis.", "x",

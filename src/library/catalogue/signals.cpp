@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "library/catalogue/numbers.h"
-#include "twite/ops/arithmetic.h"
-#include "twite/ops/builders.h"
+#include "ops/arithmetic.h"
+#include "ops/builders.h"
 
 namespace twite::catalogue {
 namespace {

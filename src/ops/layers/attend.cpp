@@ -1,8 +1,8 @@
-#include "twite/ops/attend.h"
+#include "ops/layers/attend.h"
 
 #include <cmath>
 
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite {
 namespace {

@@ -1,11 +1,11 @@
-#include "twite/ops/detection.h"
+#include "ops/layers/detection.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "ops/builders.h"
 #include "twite/ops.h"
-#include "twite/ops/builders.h"
 
 namespace twite {
 namespace {

@@ -1,7 +1,7 @@
-#include "twite/ops/normalizations.h"
+#include "ops/layers/normalizations.h"
 
+#include "ops/builders.h"
 #include "twite/ops.h"
-#include "twite/ops/builders.h"
 
 namespace twite {
 

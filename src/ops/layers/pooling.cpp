@@ -1,7 +1,7 @@
-#include "twite/ops/pooling.h"
+#include "ops/layers/pooling.h"
 
+#include "ops/builders.h"
 #include "twite/ops.h"
-#include "twite/ops/builders.h"
 
 namespace twite {
 

@@ -1,4 +1,4 @@
-#include "twite/ops/products.h"
+#include "ops/layers/products.h"
 
 #include "twite/ops.h"
 

@@ -1,7 +1,7 @@
-#include "twite/ops/sampling.h"
+#include "ops/layers/sampling.h"
 
+#include "ops/builders.h"
 #include "twite/ops.h"
-#include "twite/ops/builders.h"
 
 namespace twite {
 namespace {

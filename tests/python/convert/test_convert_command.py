@@ -52,7 +52,7 @@ def test_reports_what_it_wrote(cli, convert, tmp_path):
     assert_same(session.run([PICTURE]), inner("y"))
     assert report["bytes"] == (tmp_path / "out.tflite").stat().st_size
     assert [x["shape"] for x in report["inputs"] + report["outputs"]] == [[1, 4, 6, 5], [1, 72]]
-    assert report["operators"]["CONV_2D"] == report["operators"]["TRANSPOSE"] == 2
+    assert report["operator_counts"]["CONV_2D"] == report["operator_counts"]["TRANSPOSE"] == 2
     assert [x["shape"] for x in report["transposes"]] == [[1, 6, 5, 4], [1, 6, 4, 3]]
     text = cli("convert", tmp_path / "in", tmp_path / "out.circle").stdout
     assert "out.circle: circle" in text and "transposes left: 2" in text

@@ -4,7 +4,7 @@ Each file cases_FAMILY.py beside this one has a list CASES:
 
     CASES = [
         Case("add", [floats(3, 5), floats(5)], np.add, arm="ArithmeticAddition"),
-        Case("sum", [floats(3, 5)], lambda x: x.sum(1), {"axes": 1}, arm="ReductionOperation"),
+        Case("sum", [floats(3, 5)], lambda x: x.sum(1), {"axis": 1}, arm="ReductionOperation"),
     ]
 
 An operand is an array, None if it is absent, or ops.Quantized(array, scale, zero_point, axis),

@@ -139,15 +139,15 @@ def top_k_case(x, **settings):
 TIES = integers(3, 9, 5, low=-3, high=3).astype(np.float32)
 REDUCTIONS = [
     Case("sum", [CUBE], np.sum, arm="ReductionOperation"),
-    Case("prod", [CUBE], lambda x: x.prod(1), {"axes": 1}, arm="ReductionOperation"),
-    Case("min", [CUBE], lambda x: x.min(1), {"axes": -2}, arm="ReductionOperation"),
-    Case("max", [CUBE], lambda x: x.max(0), {"axes": 0}, arm="ReductionOperation"),
-    Case("sum_of_squares", [CUBE], lambda x: (x * x).sum(1), {"axes": 1}, arm="ReductionOperation"),
+    Case("prod", [CUBE], lambda x: x.prod(1), {"axis": 1}, arm="ReductionOperation"),
+    Case("min", [CUBE], lambda x: x.min(1), {"axis": -2}, arm="ReductionOperation"),
+    Case("max", [CUBE], lambda x: x.max(0), {"axis": 0}, arm="ReductionOperation"),
+    Case("sum_of_squares", [CUBE], lambda x: (x * x).sum(1), {"axis": 1}, arm="ReductionOperation"),
     Case(
         "mean",
         [CUBE],
         lambda x: x.mean((0, 1), keepdims=True),
-        {"axes": [1, 0], "keepdims": True},
+        {"axis": [1, 0], "keepdims": True},
         arm="ReductionOperation ReduceMean",
     ),
     Case("argmax", [TIES], lambda x: x.argmax(-1), arm="ReductionOperation ArgMinMaxLayer"),
@@ -184,14 +184,14 @@ CONVERSIONS = [
         "cast",
         BYTES[:1],
         lambda x: x.astype(np.int16) << 7,
-        {"dtype": np.int16, "shift": 7},
+        {"dtype": np.int16, "shift_bits": 7},
         arm="DepthConvertLayer",
     ),
     Case(
         "cast",
         [integers(40, dtype=np.int16, low=-500, high=3000)],
         lambda x: saturated(x >> 3, np.uint8),
-        {"dtype": np.uint8, "shift": 3},
+        {"dtype": np.uint8, "shift_bits": 3},
         arm="DepthConvertLayer",
     ),
     Case("quantize", [A * 40], stored, {"dtype": Q_TYPE}, arm="QuantizationLayer"),
@@ -219,15 +219,15 @@ def scatter_case(combine, function):
         return x
 
     indices = np.array([[2, 1], [0, 3], [2, 1]], np.int32)
-    return Case("scatter", [CUBE, indices, A], expected, {"combine": combine}, arm="Scatter")
+    return Case("scatter_nd", [CUBE, indices, A], expected, {"combine": combine}, arm="Scatter")
 
 
-def border_cases(mode, **value):
+def border_cases(mode, **fill):
     widths = [(0, 0), (1, 0), (1, 2), (0, 0)]
-    settings = {"before": [0, 1, 1, 0], "after": [0, 0, 2, 0], "mode": mode, **value}
+    settings = {"before": [0, 1, 1, 0], "after": [0, 0, 2, 0], "mode": mode, **fill}
 
     def pad(x):
-        return np.pad(x, widths, mode, **({"constant_values": value["value"]} if value else {}))
+        return np.pad(x, widths, mode, **({"constant_values": fill["fill"]} if fill else {}))
 
     return [
         Case("pad", [IMAGE], pad, settings, arm="PadLayer"),
@@ -235,19 +235,20 @@ def border_cases(mode, **value):
     ]
 
 
-MARGINS = {"block": [2, 3], "before": [1, 2], "after": 1}
+PADDED = {"block": [2, 3], "pad_before": [1, 2], "pad_after": 1}
+CROPPED = {"block": [2, 3], "crop_before": [1, 2], "crop_after": 1}
 MOVEMENT = [
     Case("copy", [CUBE], np.copy, arm="Copy"),
     Case("reshape", [CUBE], lambda x: x.reshape(6, 10), {"shape": [-1, 10]}, arm="ReshapeLayer"),
     Case("flatten", [IMAGE], lambda x: x.reshape(2, -1), arm="FlattenLayer"),
     Case("transpose", [A], np.transpose, arm="Transpose"),
     Case("transpose", [CUBE], lambda x: x.transpose(2, 0, 1), {"axes": [-1, 0, 1]}, arm="Permute"),
-    Case("flip", [CUBE], lambda x: x[::-1, :, ::-1], {"axes": [0, -1]}, arm="Reverse"),
+    Case("flip", [CUBE], lambda x: x[::-1, :, ::-1], {"axis": [0, -1]}, arm="Reverse"),
     Case("broadcast_to", [B], lambda x: np.broadcast_to(x, (3, 5)), {"shape": [3, 5]}),
     Case("tile", [A], lambda x: np.tile(x, (2, 3)), {"repeats": [2, 3]}, arm="Tile"),
     Case("concat", [A, floats(3, 2)], lambda *x: np.hstack(x), {"axis": 1}, arm="ConcatenateLayer"),
     Case("stack", [A, POSITIVE], lambda *x: np.stack(x, -1), {"axis": -1}, arm="StackLayer"),
-    Case("split", [CUBE], lambda x: tuple(np.split(x, 2, 1)), {"parts": 2, "axis": 1}, arm="Split"),
+    Case("split", [CUBE], lambda x: tuple(np.split(x, 2, 1)), {"count": 2, "axis": 1}, arm="Split"),
     Case("split", [CUBE], lambda x: (x[:1], x[1:]), {"sizes": [1, 2]}, arm="Split"),
     Case("unstack", [CUBE], lambda x: tuple(x.swapaxes(0, 1)), {"axis": 1}, arm="Unstack"),
     Case("slice", [CUBE], lambda x: x[1:, :-1], {"starts": [1, 0], "ends": [9, -1]}, arm="Slice"),
@@ -271,7 +272,7 @@ MOVEMENT = [
     scatter_case("mul", np.multiply),
     scatter_case("min", np.minimum),
     scatter_case("max", np.maximum),
-    *border_cases("constant", value=1.5),
+    *border_cases("constant", fill=1.5),
     *(case for mode in ("edge", "reflect", "symmetric", "wrap") for case in border_cases(mode)),
     Case(
         "space_to_depth",
@@ -293,9 +294,9 @@ MOVEMENT = [
         lambda _: IMAGE,
         {"block": 2, "channel_major": True},
     ),
-    Case("space_to_batch", [IMAGE], space_to_batch, MARGINS, arm="SpaceToBatchLayer"),
+    Case("space_to_batch", [IMAGE], space_to_batch, PADDED, arm="SpaceToBatchLayer"),
     Case(
-        "batch_to_space", [space_to_batch(IMAGE)], lambda _: IMAGE, MARGINS, arm="BatchToSpaceLayer"
+        "batch_to_space", [space_to_batch(IMAGE)], lambda _: IMAGE, CROPPED, arm="BatchToSpaceLayer"
     ),
     Case(
         "channel_shuffle",

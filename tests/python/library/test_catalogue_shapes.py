@@ -25,6 +25,32 @@ def test_sums_saturate(dtype, backend):
         np.testing.assert_array_equal(call(a, b, backend=backend), expected, strict=True)
 
 
+@everywhere
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.uint64])
+def test_integer_totals_widen_as_numpy_does(dtype, backend):
+    x = np.array([[100, 100, 7], [3, 120, 90]], dtype)
+    wide = x.astype(np.sum(x).dtype)
+    for got, expected in [
+        (ops.sum(x, axis=1, backend=backend), wide.sum(1)),
+        (ops.prod(x, axis=1, backend=backend), wide.prod(1)),
+        (ops.sum_of_squares(x, axis=1, backend=backend), (wide * wide).sum(1)),
+        (ops.sum(x, axis=1, dtype=dtype, backend=backend), x.sum(1, dtype)),
+    ]:
+        np.testing.assert_array_equal(got, expected, strict=True)
+
+
+@everywhere
+def test_the_mean_of_uint64_is_unsigned(backend):
+    assert ops.mean(np.array([2**63, 2], np.uint64), backend=backend) == 2**62 + 1
+
+
+@on_the_host
+def test_a_score_that_equals_the_minimum_counts(backend):
+    boxes, scores = np.float32([[0, 0, 1, 1], [2, 2, 3, 3]]), np.float32([0.5, 0.25])
+    kept, _, count = ops.non_max_suppression(boxes, scores, 2, min_score=0.5, backend=backend)
+    assert (kept.tolist(), count) == ([0, -1], 1)
+
+
 @on_the_host
 def test_casts_saturate_or_wrap(backend):
     for source, dtype in itertools.product(INTEGERS, repeat=2):
@@ -90,31 +116,31 @@ REFUSED = [
     ("add_mul_add", [A] * 4, {"clamp": (1, 0)}, "clamp"),
     ("add_mul_add", [Q1] * 4, {"sum_dtype": Q_TYPE}, "needs with_sum"),
     ("bitwise_and", [A, A], {}, "cannot take"),
-    ("sum", [A], {"axes": 2}, "axis"),
+    ("sum", [A], {"axis": 2}, "axis"),
     ("argmax", [A], {"dtype": Q_TYPE}, "positions cannot be"),
     ("top_k", [A], {"k": 6}, "no top 6"),
     ("in_top_k", [A, integers(4)], {"k": 1}, "are not .N, classes"),
     ("cast", [A], {"dtype": Q_TYPE}, "use quantize"),
     ("cast", [A], {"dtype": np.int8, "overflow": "wrap"}, "floats cannot wrap"),
-    ("cast", [A], {"dtype": np.int8, "shift": 1}, "needs integers"),
-    ("cast", BYTES[:1], {"dtype": np.int16, "shift": 8}, "from 0 to 7"),
+    ("cast", [A], {"dtype": np.int8, "shift_bits": 1}, "needs integers"),
+    ("cast", BYTES[:1], {"dtype": np.int16, "shift_bits": 8}, "from 0 to 7"),
     ("quantize", [A], {"dtype": np.uint8}, "use cast"),
     ("dequantize", [A], {}, "not quantized"),
     ("transpose", [A], {"axes": [0, -2]}, "twice"),
-    ("split", [A], {}, "one of parts and sizes"),
-    ("split", [A], {"parts": 2}, "cannot split"),
-    ("split", [A], {"parts": 0}, "0 parts"),
+    ("split", [A], {}, "one of count and sizes"),
+    ("split", [A], {"count": 2}, "cannot split"),
+    ("split", [A], {"count": 0}, "0 parts"),
     ("unstack", [floats(5000)], {}, "5000 parts"),
     ("slice", [A], {"starts": 0, "ends": 1, "steps": 0}, "step is zero"),
     ("slice", [A], {"starts": [0, 0], "ends": 1, "axes": 0}, "differ in length"),
     ("pad", [A], {"before": -1, "after": 0}, "negative"),
-    ("pad", BYTES[:1], {"before": 1, "after": 0, "value": 256}, "does not fit"),
-    ("pad", [A], {"before": 1, "after": 0, "mode": "edge", "value": 1}, "only a constant"),
+    ("pad", BYTES[:1], {"before": 1, "after": 0, "fill": 256}, "does not fit"),
+    ("pad", [A], {"before": 1, "after": 0, "mode": "edge", "fill": 1}, "only a constant"),
     ("fill_border", [A], {"before": 2, "after": 2}, "wider than"),
     ("depth_to_space", [IMAGE], {"block": 3}, "not a multiple"),
     ("space_to_depth", [CUBE], {"block": 1}, "four axes"),
     ("space_to_batch", [IMAGE], {"block": 0}, "not positive"),
-    ("batch_to_space", [IMAGE], {"block": 1, "before": -1}, "negative"),
+    ("batch_to_space", [IMAGE], {"block": 1, "crop_before": -1}, "negative"),
     ("channel_shuffle", [IMAGE], {"groups": 5}, "do not make 5 groups"),
     ("full", [], {"shape": 2, "value": 0.5, "dtype": np.int32}, "does not fit"),
     ("full", [], {"shape": 2, "value": 2**53 + 1, "dtype": np.int64}, "not below 2"),

@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from onnx_models import check_node, floats, ints, one_node, onnx_reference, session_of
+from onnx import helper
+from onnx_models import (
+    check_node,
+    floats,
+    ints,
+    model_of,
+    one_node,
+    onnx_reference,
+    onnx_runtime,
+    session_of,
+)
 
 import twite
 
@@ -308,3 +318,20 @@ def test_grid_sample(mode, outside, align):
 def test_resize_by_a_scale_that_is_stored_rounded():
     options = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
     check_node("Resize", floats(1, 1, 7, 10), None, F32([1, 1, 0.6, 0.7]), **options)
+
+
+@pytest.mark.parametrize("backend", ["reference", "cpu", "opencl"])
+def test_a_masked_key_may_hold_anything(backend):
+    """As a stale slot of a cache does."""
+    nodes = [
+        helper.make_node("MatMul", ["q", "k"], ["scores"]),
+        helper.make_node("Where", ["hidden", "fill", "scores"], ["masked"]),
+        helper.make_node("Softmax", ["masked"], ["weights"]),
+        helper.make_node("MatMul", ["weights", "v"], ["y"]),
+    ]
+    inputs = {"q": floats(9, 4), "k": floats(4, 6, seed=1), "v": floats(6, 5, seed=2)}
+    inputs["k"][:, 4:] = [np.nan, np.inf]
+    model = model_of(nodes, inputs, {"hidden": np.arange(6) >= 4, "fill": np.float32(-np.inf)})
+    session = session_of(model, backend)
+    assert any("attention" in step.operators for step in session.plan().steps)
+    np.testing.assert_allclose(session.run(inputs)[0], onnx_runtime(model, inputs)[0], atol=1e-5)

@@ -103,7 +103,9 @@ def test_bench_tells_the_device_from_the_host(cli, report, dense):
     bench = report("bench", dense, *OPENCL, "--runs", 3)
     assert bench["device"]["name"] == twite.devices()[0].name
     assert bench["first_result_ms"] == pytest.approx(bench["load_ms"] + bench["first_run_ms"])
-    assert min(bench["context_ms"], bench["device_latency_ms"]["min"], bench["device_bytes"]) > 0
+    assert (
+        min(bench["context_ms"], bench["device_latency_ms"]["min"], bench["device_arena_bytes"]) > 0
+    )
     assert "data on the device p50" in cli("bench", dense, *OPENCL, "--runs", 1).stdout
     assert twite.Session(dense, "opencl").time_on_device([ROW]) > 0
 
@@ -119,7 +121,7 @@ def test_a_profile_holds_only_the_cpu_to_its_limits(report, dense, mixed):
 
 def test_inspect_says_what_runs_where_and_why(cli, report, mixed):
     placement = report("inspect", mixed, *OPENCL)["placement"]
-    assert (placement["steps"]["opencl"], placement["transfers"]) == (1, 2)
+    assert (placement["step_counts"]["opencl"], placement["transfers"]) == (1, 2)
     assert placement["off_device"][-1]["layers"][-1]["name"] == "grow"
     assert "float64" in placement["off_device"][-1]["reason"]
     assert "not on the device: " in cli("inspect", mixed, *OPENCL).stdout

@@ -70,7 +70,7 @@ def input_range(path):
     return [quantization.scale * (end - quantization.zero_point) for end in (-128, 127)]
 
 
-SHOW_RANGE = ["--ranges", "min-max", "--integer-io"]
+SHOW_RANGE = ["--method", "min-max", "--integer-io"]
 
 
 def test_the_text_and_the_json_report_the_same(quantize, stacked, out):
@@ -78,7 +78,7 @@ def test_the_text_and_the_json_report_the_same(quantize, stacked, out):
     report = json.loads(quantize(*flags, "--json").stdout)
     assert (report["file"], report["bytes"]) == (str(out), out.stat().st_size)
     assert (report["scheme"], report["format"]) == ("int8", "tflite")
-    assert report["seconds"] > 0 and report["float_seconds"] > 0
+    assert report["ms"] > 0 and report["float_ms"] > 0
     kept = [layer["layers"][0]["name"] for layer in report["layers"] if layer["kept_float"]]
     assert kept == ["second"]
 
@@ -94,8 +94,8 @@ def test_the_text_and_the_json_report_the_same(quantize, stacked, out):
     [
         ("--scheme uint8", {"scheme": "uint8"}),
         ("--scheme uint8 --no-equalize", {"scheme": "uint8", "equalize": False}),
-        ("--ranges least-error", {"ranges": "least-error"}),
-        ("--percentile 90", {"ranges": "percentile", "percentile": 90}),
+        ("--method least-error", {"method": "least-error"}),
+        ("--percentile 90", {"method": "percentile", "percentile": 90}),
         ("--no-bias-correction", {"correct_biases": False}),
         ("--max-error 1.4%", {"max_error": 0.014}),
         ("--integer-io --channels-last", {"integer_io": True, "channels_last": True}),
@@ -234,8 +234,8 @@ def test_random_data_comes_with_a_warning(quantize):
     "flags",
     [
         "--scheme int7",
-        "--ranges widest",
-        "--ranges min-max --percentile 99",
+        "--method widest",
+        "--method min-max --percentile 99",
         "--percentile 101",
         "--max-error 0",
         "--max-error small",

@@ -130,7 +130,7 @@ def test_a_model_cut_at_its_inputs_takes_samples_of_those(out):
         (DATA, {"test_data": DATA * np.nan}, "item 0 of test_data: .* NaN"),
         (DATA, {"scheme": "int7"}, "int7"),
         (DATA, {"samples": 0}, "at least 1"),
-        (DATA, {"percentile": 99, "ranges": "min-max"}, "percentile needs"),
+        (DATA, {"percentile": 99, "method": "min-max"}, "percentile needs"),
         (DATA, {"percentile": 101}, "percentile"),
         (DATA, {"keep_float": "third"}, "third"),
     ],
@@ -222,3 +222,18 @@ def test_other_threads_run_and_ctrl_c_stops_the_work(out):
 def test_a_page_shows_the_layers(out, tmp_path):
     twite.quantize(MODEL, out, DATA, html=tmp_path / "page.html")
     assert "second" in (tmp_path / "page.html").read_text()
+
+
+def test_channels_move_even_where_the_shape_stays(out):
+    model, data = convolutional((1, 3, 3, 3)), stack(16)[:, :, :3, :3] * [[[1]], [[5]], [[25]]]
+    report = twite.quantize(model, out, data, test_data=data, channels_last=True)
+    floats, quantized = onnxruntime.InferenceSession(model), twite.Session(out)
+    batches = data.astype(np.float32)[:, None]
+    expected = np.array([floats.run(None, {"x": x})[0].transpose(0, 2, 3, 1) for x in batches])
+    actual = np.array([quantized.run([x.transpose(0, 2, 3, 1)])[0] for x in batches])
+    error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+    assert report.outputs[0].error == pytest.approx(error, rel=0.01)
+
+
+def test_a_test_sample_that_was_calibrated_on_is_not_apart(out):
+    assert not twite.quantize(MODEL, out, DATA, test_data=[stack(1, seed=5), DATA[3]]).tested_apart

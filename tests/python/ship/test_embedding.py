@@ -44,6 +44,20 @@ def test_a_pickle_keeps_the_model_and_the_options(save, tmp_path, monkeypatch):
         np.testing.assert_array_equal(run(copy), run(session))
 
 
+def test_a_pickle_of_the_first_release_opens(save, tmp_path, monkeypatch):
+    save("model.onnx", convolutional())
+    monkeypatch.chdir(tmp_path)
+    stored = (
+        b"\x80\x02ctwite\nSession\n)\x81(dVmodel\nVmodel.onnx\nsVshapes\n(dsVsignature\nNs"
+        b"Vbackend\nVcpu\nsVthreads\nI3\nsVprecision\nVf32\nsVdisabled_rules\n(lsVcache\nNs"
+        b"Vmemory_limit\nNsVdevice\nNsVstrict\nI00\nsVpins\n(dsVtune_seconds\nI0\nsb."
+    )
+    session = twite.Session("model.onnx", threads=3)
+    assert pickle.loads(stored).threads == 3
+    assert b"ctwite\nSession\n" in pickle.dumps(session, protocol=2)
+    np.testing.assert_array_equal(run(pickle.loads(stored)), run(session))
+
+
 def test_errors_can_be_pickled():
     error = pickle.loads(pickle.dumps(twite.OutOfMemory("no more")))
     assert (type(error), str(error)) == (twite.OutOfMemory, "no more")

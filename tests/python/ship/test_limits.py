@@ -112,3 +112,25 @@ def test_the_user_sets_the_memory_limit(refusal, source):
     with pytest.raises(twite.OutOfMemory):
         twite.Session(model, memory_limit=8 << 20).run([np.float32([2])])
     assert twite.Session(model, memory_limit=64 << 20).run([np.float32([2])])[0].size == 1 << 22
+
+
+def test_the_memory_limit_covers_a_zip(refusal):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("metadata/MANIFEST", bytes(9 << 20))
+    assert "more than 8388608 bytes" in refusal(file.getvalue(), "--memory-limit", "8M")
+
+
+def test_the_memory_limit_covers_quantizing(cli, save, tmp_path):
+    model = save("model.onnx", parsed("y = Sin(x)", "float[1000000] x"))
+    flags = "--random-data", "--samples", 1, "--memory-limit", "1M"
+    assert "memory limit" in cli("quantize", model, tmp_path / "out.onnx", *flags, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"memory_limit": -1}, {"threads": 1.5}, {"backend": None}, {"shapes": {"x": [2**70]}}],
+    ids=str,
+)
+def test_an_option_out_of_range_is_an_error(options):
+    with pytest.raises(twite.Error):
+        twite.Session(parsed("y = Neg(x)"), **options)

@@ -64,6 +64,7 @@ template <int kRows>
           const F32 bias =
               task.bias ? splat(task.bias[(first + r) * task.bias_stride]) : load<F32>(to);
           sum = fma(sum, splat(task.scale), bias);
+          if (task.bias_hides) sum = bias == 0.0f ? sum : bias;
           store(to, sum);
           highest[v] = max_number(sum, highest[v]);
         });

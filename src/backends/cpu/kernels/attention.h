@@ -20,7 +20,7 @@ struct AttentionBlock {
   ptrdiff_t output_stride;
   ptrdiff_t count, positions, depth, width;  // `count` queries are real.
   float scale;
-  bool zero_if_nan;
+  bool zero_if_nan, bias_hides;
 };
 
 struct AttentionKernels {

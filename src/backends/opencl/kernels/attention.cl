@@ -95,9 +95,10 @@ KERNEL {
         const int key = tile + x + j * ACROSS;
         float score = scores[r][j] * SCALE;
 #ifdef BIAS
-        score += LOAD(BIAS, batch * BIAS_STEP0 + head * BIAS_STEP1 +
-                                min(first_query + r * DOWN, QUERY_COUNT - 1) * BIAS_STEP2 +
-                                min(key, KEY_COUNT - 1) * BIAS_STEP3);
+        const float bias = LOAD(BIAS, batch * BIAS_STEP0 + head * BIAS_STEP1 +
+                                          min(first_query + r * DOWN, QUERY_COUNT - 1) * BIAS_STEP2 +
+                                          min(key, KEY_COUNT - 1) * BIAS_STEP3);
+        score = BIAS_HIDES && bias != 0.0f ? bias : score + bias;
 #endif
         scores[r][j] = key < KEY_COUNT ? score : -INFINITY;
         top = fmax(top, scores[r][j]);

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "formats/onnx/lower/common.h"
-#include "twite/ops/attend.h"
+#include "ops/layers/attend.h"
 
 namespace twite::onnx {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/onnx/operators.h"
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite::onnx {
 

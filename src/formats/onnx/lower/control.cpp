@@ -5,7 +5,7 @@
 
 #include "formats/onnx/lower/common.h"
 #include "formats/onnx/tensors.h"
-#include "twite/ops/rearrange.h"
+#include "ops/rearrange.h"
 
 namespace twite::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // The attention operators of ONNX Runtime's transformer optimizer.
 #include "formats/onnx/lower/quantization.h"
-#include "twite/ops/attend.h"
+#include "ops/layers/attend.h"
 
 namespace twite::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // The fused operators, attention aside, that ONNX Runtime's optimizers write.
 #include "formats/onnx/lower/quantization.h"
-#include "twite/ops/normalizations.h"
+#include "ops/layers/normalizations.h"
 
 namespace twite::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Operators that rearrange elements.
 #include "formats/onnx/lower/common.h"
-#include "twite/ops/rearrange.h"
+#include "ops/rearrange.h"
 
 namespace twite::onnx {
 namespace {

@@ -1,5 +1,5 @@
 // Normalisations, softmax and the losses built on it.
-#include "twite/ops/normalizations.h"
+#include "ops/layers/normalizations.h"
 
 #include "formats/onnx/lower/common.h"
 

@@ -1,5 +1,5 @@
 // Matrix products, Einsum in terms of them, and determinants.
-#include "twite/ops/products.h"
+#include "ops/layers/products.h"
 
 #include "formats/onnx/lower/common.h"
 

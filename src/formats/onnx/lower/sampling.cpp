@@ -1,9 +1,9 @@
 // Sampling an image at computed positions.
-#include "twite/ops/sampling.h"
+#include "ops/layers/sampling.h"
 
 #include "formats/onnx/lower/common.h"
-#include "twite/ops/detection.h"
-#include "twite/ops/pooling.h"
+#include "ops/layers/detection.h"
+#include "ops/layers/pooling.h"
 
 namespace twite::onnx {
 namespace {

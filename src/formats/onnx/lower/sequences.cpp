@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "formats/onnx/lower/common.h"
-#include "twite/ops/rearrange.h"
+#include "ops/rearrange.h"
 
 namespace twite::onnx {
 namespace {

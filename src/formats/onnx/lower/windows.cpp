@@ -1,6 +1,6 @@
 // Convolution and pooling. ONNX puts channels first, and Twite last.
 #include "formats/onnx/lower/common.h"
-#include "twite/ops/pooling.h"
+#include "ops/layers/pooling.h"
 
 namespace twite::onnx {
 namespace {

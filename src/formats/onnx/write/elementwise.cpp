@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "formats/onnx/write/writer.h"
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite::onnx {
 namespace {

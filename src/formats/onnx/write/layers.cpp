@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "formats/onnx/write/writer.h"
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite::onnx {
 namespace {

@@ -34,7 +34,7 @@ void put_channels_first(Graph& graph) {
 }
 
 Layer layer_of(const Node& node) {
-  const bool has_source = node.origin() && !node.origin()->layers.empty();
+  const bool has_source = !node.origin()->layers.empty();
   const std::string op(node.op().name());
   return has_source ? node.origin()->layers[0] : Layer{op, op};
 }

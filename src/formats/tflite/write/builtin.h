@@ -44,6 +44,7 @@ struct Builtin {
   std::vector<uint8_t> custom_options;
   std::vector<bool> present;  // Which of its inputs the node has. add_builtin() fills it in.
 
+  void describe(Attributes& attributes) const { attributes("code", static_cast<int>(code)); }
   std::vector<Type> infer(Types operands) const;
   static void reference(Inputs in, Outputs out);
   int version(const Node& node) const;

@@ -169,4 +169,14 @@ std::pair<Window, Padding> on_two_axes(const Geometry& geometry) {
   return {{{1, a.size}, {1, a.stride}, {1, a.dilation}}, padding};
 }
 
+Value mean_of_all_taps(const ops::AveragePool& op, Value x, const Geometry& g) {
+  const double share = 1 / static_cast<double>(g.taps());
+  const bool is_real = is_float(x.dtype());
+  const Element element = is_real ? x.element() : Element(DType::kI8, static_cast<float>(share), 0);
+  const double stored = is_real ? share : 1;
+  const Value weights = x.graph().add_constant(
+      Tensor::from_reals({element, {x.dim(-1), g.height().size, g.width().size, 1}}, {&stored, 1}));
+  return emit(ops::Conv{op.window, g.padding(), x.dim(-1), {}, op.output}, {x, weights});
+}
+
 }  // namespace twite::tflite::writer

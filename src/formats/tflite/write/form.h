@@ -32,10 +32,13 @@ bool same_effect(const Clamp& a, const Clamp& b, const Element& element);
 // Whether it is a float, or quantized as kernels whose results lie in [low, high] prescribe.
 bool spans(const Element& element, float low, float high);
 
+// The pool as a depthwise convolution, which may be dilated and may change the scale.
+Value mean_of_all_taps(const ops::AveragePool& op, Value x, const Geometry& g);
+
 // uint8 for int8 and the reverse, with zero points that keep the real values.
 Element twin(const Element& element);
 
-// The scales or zero points of `element`, as f32 that broadcast against a value of `rank` axes.
+// The scales or zero points of `element`, as f32 that broadcast against `beside`.
 template <class T>
 Value along_axis(Value beside, const Element& element, const std::vector<T>& numbers) {
   const Shape ones = Shape::filled(beside.rank(), 1);

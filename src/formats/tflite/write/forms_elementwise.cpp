@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "formats/tflite/write/form.h"
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite::tflite::writer {
 namespace {

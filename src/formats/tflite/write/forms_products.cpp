@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "formats/tflite/write/form.h"
-#include "twite/ops/pooling.h"
+#include "ops/layers/pooling.h"
 
 namespace twite::tflite::writer {
 namespace {

@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "formats/tflite/write/form.h"
-#include "twite/ops/builders.h"
-#include "twite/ops/rearrange.h"
+#include "ops/builders.h"
+#include "ops/rearrange.h"
 
 namespace twite::tflite::writer {
 namespace {

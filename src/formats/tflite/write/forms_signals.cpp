@@ -5,7 +5,7 @@
 #include "formats/decompose.h"
 #include "formats/static_control.h"
 #include "formats/tflite/write/form.h"
-#include "twite/ops/rearrange.h"
+#include "ops/rearrange.h"
 
 namespace twite::tflite::writer {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "formats/decompose.h"
 #include "formats/tflite/write/form.h"
-#include "twite/ops/builders.h"
+#include "ops/builders.h"
 
 namespace twite::tflite::writer {
 namespace {

@@ -91,17 +91,6 @@ Value divisor_correction(const ops::AveragePool& op, Value x, const Geometry& g)
       Tensor::from_reals({DType::kF32, {g.height().output, g.width().output, 1}}, factors));
 }
 
-// A depthwise convolution, which may be dilated and may change the scale.
-Value mean_of_all_taps(const ops::AveragePool& op, Value x, const Geometry& g) {
-  const double share = 1 / static_cast<double>(g.taps());
-  const bool is_real = is_float(x.dtype());
-  const Element element = is_real ? x.element() : Element(DType::kI8, static_cast<float>(share), 0);
-  const double stored = is_real ? share : 1;
-  const Value weights = x.graph().add_constant(
-      Tensor::from_reals({element, {x.dim(-1), g.height().size, g.width().size, 1}}, {&stored, 1}));
-  return emit(ops::Conv{op.window, g.padding(), x.dim(-1), {}, op.output}, {x, weights});
-}
-
 Value average_pool(const ops::AveragePool& op, const Step& in) {
   const Geometry g = op.geometry(in[0].shape());
   const bool is_real = in.takes(kFloat);

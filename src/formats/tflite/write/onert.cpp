@@ -3,7 +3,7 @@
 #include "circle_generated.h"
 #include "formats/decompose.h"
 #include "formats/tflite/write/form.h"
-#include "twite/ops/rearrange.h"
+#include "ops/rearrange.h"
 
 namespace twite::tflite::writer {
 namespace {
@@ -61,10 +61,8 @@ Value form(const ops::Reduce& op, const Node& node) {
       !is_among(x.element(), kQBytes) || !is_among(output, kQBytes)) {
     return {};
   }
-  const double one = 1;
-  const Element share(DType::kI8, 1 / static_cast<float>(x.dim(1) * x.dim(2)), 0);
-  const Tensor ones = Tensor::from_reals({share, {x.dim(3), x.dim(1), x.dim(2), 1}}, {&one, 1});
-  return emit(ops::Conv{.groups = x.dim(3), .output = output}, {x, x.graph().add_constant(ones)});
+  const ops::AveragePool whole{.window = {.size = x.shape().slice(1, 3)}, .output = output};
+  return mean_of_all_taps(whole, x, whole.geometry(x.shape()));
 }
 
 Value form(const ops::Pad& op, const Node& node) {

@@ -78,6 +78,8 @@ void Subgraph::lower() {
       }
       rewrite(node);
       at = before == nodes.end() ? nodes.begin() : std::next(before);  // On to the new nodes.
+    } catch (const OutOfMemory&) {
+      throw;
     } catch (const Error& error) {
       program_.block(node, error.what());
     }

@@ -3,7 +3,6 @@
 
 #include "twite/ops/movement.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
 
 Value flip(Value x, const Dims& axes);
@@ -35,4 +34,3 @@ Value batch_to_space(Value x, const Dims& block, const Dims& before, const Dims&
 Value channel_shuffle(Value x, int64_t groups);
 
 }  // namespace twite
-#pragma GCC visibility pop

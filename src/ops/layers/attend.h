@@ -6,7 +6,6 @@
 
 #include "twite/graph.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
 
 // Between [B, S, heads * D] and [B, heads, S, D].
@@ -57,4 +56,3 @@ Attended attend(Value query, Value key, Value value, const AttentionOptions& opt
 Value rotary_embedding(Value x, Value cosines, Value sines, bool interleaved);
 
 }  // namespace twite
-#pragma GCC visibility pop

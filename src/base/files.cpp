@@ -97,25 +97,6 @@ void write_file(const std::string& path, std::string_view contents) {
   files.commit();
 }
 
-void require_separate(const std::string& source, const std::vector<std::string>& results) {
-  std::error_code unreadable;  // Writing will say why.
-  const auto place = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, unreadable), unreadable);
-  };
-  std::vector<std::string> taken = {source};
-  for (const std::string& result : results) {
-    if (result.empty()) continue;
-    for (const std::string& other : taken) {
-      const bool is_its_package = other.ends_with(".circle") &&
-                                  fs::equivalent(result, place(other).parent_path(), unreadable);
-      const bool is_same =
-          place(result) == place(other) || fs::equivalent(result, other, unreadable);
-      require(!is_same && !is_its_package, "writing {} would overwrite {}", result, other);
-    }
-    taken.push_back(result);
-  }
-}
-
 void clean_up_files_on_signals() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     if (std::signal(number, defer) == SIG_IGN) std::signal(number, SIG_IGN);  // As under nohup.

@@ -6,8 +6,9 @@
 
 #include "twite/ops.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
+
+bool fills_with_zero(const Node& pad);  // Whether its fill is absent, or a constant zero.
 
 Value integers(Graph& graph, const Shape& shape, std::span<const int64_t> values);
 
@@ -44,4 +45,3 @@ struct RunningTotal {
 };
 
 }  // namespace twite
-#pragma GCC visibility pop

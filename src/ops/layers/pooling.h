@@ -3,7 +3,6 @@
 
 #include "twite/ops/pool.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
 
 // The root of the mean of the squares.
@@ -23,4 +22,3 @@ Value max_unpool(Value maxima, Value positions, const Shape& shape);
 Value dilate(Value x, const Dims& dilations, Value fill = {});
 
 }  // namespace twite
-#pragma GCC visibility pop

@@ -1,6 +1,4 @@
 // Tells the formats apart, and explains files that are none of them.
-#include "twite/model.h"
-
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -12,12 +10,11 @@
 #include "formats/nnpackage/import.h"
 #include "formats/onnx/import.h"
 #include "formats/tflite/import.h"
+#include "twite/model.h"
 #include "twite/registry.h"
 
 namespace twite {
 namespace {
-
-constexpr std::string_view kUnnamed = "the model";
 
 struct Impostor {
   std::string_view start;
@@ -72,41 +69,7 @@ Model load(std::string name, const LoadOptions& options, const std::function<Mod
   }
 }
 
-std::vector<TensorInfo> numbered(std::string_view prefix, Values values) {
-  std::vector<TensorInfo> infos;
-  for (const Value value : values) {
-    infos.push_back({formatted("{}{}", prefix, infos.size()), value.type(), value.type().shape});
-  }
-  return infos;
-}
-
 }  // namespace
-
-Type TensorInfo::type_for(const Shape& shape) const {
-  if (!type.accepts(shape)) {
-    fail("input {} has shape {}, but the model needs {}", in_quotes(name), shape,
-         type.with_element(type.dtype()));
-  }
-  Type bound = type.with_shape(shape);
-  bound.check();
-  return bound;
-}
-
-Type TensorInfo::example_type() const {
-  Shape shape = default_shape;
-  std::replace(shape.begin(), shape.end(), kUnknownDim, int64_t{1});
-  return type.with_shape(shape);
-}
-
-Model Model::of(std::shared_ptr<Graph> graph) {
-  Model model{.name = std::string(kUnnamed),
-              .format = "graph",
-              .inputs = numbered("input", graph->inputs()),
-              .outputs = numbered("output", graph->outputs())};
-  for (const Node& node : graph->nodes()) ++model.operator_counts[std::string(node.op().name())];
-  model.graph = std::move(graph);
-  return model;
-}
 
 Model load_model(const std::string& path, const LoadOptions& options) {
   if (std::error_code error; std::filesystem::is_directory(path, error)) {
@@ -117,7 +80,7 @@ Model load_model(const std::string& path, const LoadOptions& options) {
 
 Model load_model(std::span<const std::byte> bytes, const LoadOptions& options,
                  std::shared_ptr<const void> owner) {
-  return load(std::string(kUnnamed), options,
+  return load(std::string(Model::kUnnamed), options,
               [&] { return import(nnpackage::readable({bytes, std::move(owner)}), "", options); });
 }
 
@@ -129,15 +92,6 @@ Model load_package(const std::string& name, const PackageReader& read, const Loa
   });
 }
 
-std::optional<size_t> find_tensor(std::span<const TensorInfo> tensors, std::string_view name) {
-  std::optional<size_t> found;
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i].name == name) return i;
-    if (!found && !name.empty() && tensors[i].alias == name) found = i;
-  }
-  return found;
-}
-
 std::vector<std::string> built_in_operators(std::string_view format) {
   require(format == "onnx" || format == "tflite" || format == "circle",
           "{} is no format; the choices are onnx, tflite, circle", in_quotes(format));
@@ -145,17 +99,6 @@ std::vector<std::string> built_in_operators(std::string_view format) {
       format == "onnx" ? onnx::operator_names() : tflite::operator_names(format == "circle");
   std::sort(names.begin(), names.end());
   return names;
-}
-
-void require_runnable(const Model& model) {
-  const size_t count = model.blockers.size();
-  if (count == 0) return;
-  std::string lines;
-  for (const Blocker& blocker : model.blockers) {
-    lines += formatted("\n  {}: {}", blocker.layer, blocker.reason);
-  }
-  unsupported("{} cannot run: {} {} not supported{}", model.name, count,
-              count == 1 ? "operator is" : "operators are", lines);
 }
 
 }  // namespace twite

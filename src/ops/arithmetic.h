@@ -3,7 +3,6 @@
 
 #include "twite/graph.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
 
 // Plain integers stop at the limits of their type, where otherwise they would wrap.
@@ -17,4 +16,3 @@ Value squared_difference(Value a, Value b);
 Value fourier(Value pairs, const Dims& axes, bool inverse = false);
 
 }  // namespace twite
-#pragma GCC visibility pop

@@ -5,7 +5,6 @@
 
 #include "twite/graph.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
 
 struct Sampler {
@@ -32,4 +31,3 @@ struct CropAndResize {
 };
 
 }  // namespace twite
-#pragma GCC visibility pop

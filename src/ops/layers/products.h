@@ -6,7 +6,6 @@
 
 #include "twite/graph.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
 
 // alpha * a b + beta * c, for a matrix b. c may be null, and broadcasts.
@@ -26,4 +25,3 @@ std::function<Value(Value)> integer_dense(const Element& input, const std::vecto
                                           bool negates_first = false);
 
 }  // namespace twite
-#pragma GCC visibility pop

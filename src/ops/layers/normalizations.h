@@ -3,7 +3,6 @@
 
 #include "twite/graph.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
 
 struct Standardized {
@@ -43,4 +42,3 @@ struct LocalResponseNorm {
 };
 
 }  // namespace twite
-#pragma GCC visibility pop

@@ -9,7 +9,6 @@
 #include "twite/ops/regions.h"
 #include "twite/ops/search.h"
 
-#pragma GCC visibility push(default)
 namespace twite {
 
 // These pool boxes (x, y, x, y), which `scale` turns into pixels. Without `half_pixel`, pixels are
@@ -102,4 +101,3 @@ struct PriorBoxes {
 };
 
 }  // namespace twite
-#pragma GCC visibility pop
