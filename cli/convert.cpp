@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "load.h"
+#include "sources.h"
 #include "terminal.h"
 #include "twite/ops/movement.h"
 
@@ -28,7 +29,7 @@ Model load_source(const Options& options, ConvertOptions& convert) {
   convert.disabled_rules = options.session.disabled_rules;
   LoadOptions load = options.load;  // The shape of a tensor that starts the cut is not for it.
   for (const std::string& name : convert.inputs) convert.shapes.insert(load.shapes.extract(name));
-  return zip::load_model(options.model, load);
+  return load_protected(options, load);
 }
 
 ConvertReport convert(const Options& options) {

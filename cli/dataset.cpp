@@ -5,6 +5,7 @@
 
 #include "files/npz.h"
 #include "inputs.h"
+#include "sources.h"
 #include "terminal.h"
 #include "twite/samples.h"
 #include "twite/verify.h"
@@ -103,7 +104,10 @@ class Reader {
     std::vector<Tensor> arrays;
     if (!is_archive) arrays.push_back(read_input(path, inputs_[0], picture_));
     try {
-      if (is_archive) arrays = read_npz(path, inputs_);
+      if (is_archive) {
+        const Npz archive(path);
+        for (size_t i = 0; i < inputs_.size(); ++i) arrays.push_back(archive.array_for(inputs_, i));
+      }
       for (const Tensor& array : arrays) decoded_bytes_ += array.type.bytes();
       return samples_in(arrays, inputs_);
     } catch (const Error&) {
@@ -123,6 +127,7 @@ class Reader {
 
 Samples open_samples(const std::string& path, Model& model, const Options& options) {
   std::vector<std::string> paths = files_in(path);
+  protect(paths, options);
   thin_out(paths, model, options);
   const auto reader = std::make_shared<Reader>(paths, model.inputs, options.picture);
   std::vector<std::pair<size_t, size_t>> places;  // A file, and a sample in it.

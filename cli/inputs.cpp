@@ -9,8 +9,8 @@
 #include "files/media.h"
 #include "files/npy.h"
 #include "files/npz.h"
+#include "sources.h"
 #include "terminal.h"
-#include "twite/convert.h"
 #include "twite/verify.h"
 
 namespace twite::cli {
@@ -66,6 +66,16 @@ Tensor decode_raw(std::string_view bytes, const TensorInfo& input) {
   return Tensor::copy_of({type, bytes.data()});
 }
 
+Tensor read_given(const std::string& path, const std::vector<TensorInfo>& inputs, size_t index,
+                  const PictureOptions& picture) {
+  if (kind_of(path) != FileKind::kArchive) return read_input(path, inputs[index], picture);
+  try {
+    return Npz(path).array_for(inputs, index);
+  } catch (const Error&) {
+    rethrow_within(path);
+  }
+}
+
 }  // namespace
 
 std::string extension_of(const std::string& path) {
@@ -91,8 +101,6 @@ Tensor read_input(const std::string& path, const TensorInfo& input, const Pictur
     switch (kind_of(path)) {
       case FileKind::kArray:
         return decode_npy(bytes);
-      case FileKind::kArchive:
-        return read_npz(path, {input})[0];
       case FileKind::kSound:
         return decode_sound(bytes, input);
       case FileKind::kPicture:
@@ -110,11 +118,12 @@ Feed::Feed(const std::vector<TensorInfo>& inputs, const Options& options, Missin
   for (size_t i = 0; i < inputs.size(); ++i) {
     require(paths[i] || missing == Missing::kSeed, "input {} is missing: give a file of {}",
             in_quotes(inputs[i].name), inputs[i].type);
-    require_separate({paths[i].value_or("")}, {options.output_folder, options.html, options.trace});
-    tensors_.push_back(paths[i] ? read_input(*paths[i], inputs[i], options.picture)
+    if (paths[i]) paths_.push_back(*paths[i]);
+    tensors_.push_back(paths[i] ? read_given(*paths[i], inputs, i, options.picture)
                                 : seeded_tensor(assumed_type(inputs[i]), i));
     views_.push_back(tensors_.back());
   }
+  protect(paths_, options);
 }
 
 bool has_default_shape(const TensorInfo& input) {

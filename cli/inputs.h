@@ -14,8 +14,10 @@ class Feed {
   Feed(const std::vector<TensorInfo>& inputs, const Options& options, Missing missing);
 
   std::span<const ConstView> views() const { return views_; }
+  const std::vector<std::string>& paths() const { return paths_; }
 
  private:
+  std::vector<std::string> paths_;
   std::vector<Tensor> tensors_;
   std::vector<ConstView> views_;
 };

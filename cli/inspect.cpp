@@ -3,7 +3,7 @@
 
 #include "commands.h"
 #include "inputs.h"
-#include "load.h"
+#include "sources.h"
 #include "terminal.h"
 #include "twite/files.h"
 #include "twite/pages.h"
@@ -77,7 +77,7 @@ void compile(InspectReport& report, const Options& options) {
 }  // namespace
 
 InspectReport inspect(const Options& options) {
-  InspectReport report{.model = zip::load_model(options.model, options.load)};
+  InspectReport report{.model = load_protected(options)};
   if (options.graph && report.model.graph) report.graph = to_string(*report.model.graph);
   if (options.dot) report.dot = to_dot(report.model);
   if (!options.html.empty()) write_file(options.html, to_html(report.model));

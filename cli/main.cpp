@@ -18,8 +18,6 @@ void execute(const std::string& command, const Options& options) {
       if (report.failure) throw Error(*report.failure);
     }
   };
-  require_separate({options.model, options.labels, options.data, options.test_data},
-                   {options.output_model, options.html, options.trace});
   if (command == "run") return print(run(options));
   if (command == "bench") return print(bench(options));
   if (command == "profile") return print(profile(options));

@@ -6,7 +6,7 @@
 
 #include "commands.h"
 #include "inputs.h"
-#include "load.h"
+#include "sources.h"
 #include "twite/files.h"
 #include "twite/opencl.h"
 #include "twite/pages.h"
@@ -89,7 +89,7 @@ BenchReport bench(const Options& options) {
   open_device(options.session);
   report.context_seconds = opening.seconds();
   const Stopwatch loading;
-  Session session(zip::load_model(options.model, options.load), options.session);
+  Session session(load_protected(options), options.session);
   report.load_seconds = loading.seconds();
 
   const Feed feed(session.inputs(), options, Feed::Missing::kSeed);
@@ -114,7 +114,7 @@ BenchReport bench(const Options& options) {
 }
 
 ProfileReport profile(const Options& options) {
-  Session session(zip::load_model(options.model, options.load), options.session);
+  Session session(load_protected(options), options.session);
   const Feed feed(session.inputs(), options, Feed::Missing::kSeed);
   session.run(feed.views());
   ProfileReport report{.setting = warm_up(session, feed, options), .total = {"total"}};

@@ -9,7 +9,7 @@
 #include "files/npy.h"
 #include "files/png.h"
 #include "inputs.h"
-#include "load.h"
+#include "sources.h"
 #include "terminal.h"
 #include "twite/files.h"
 #include "zip.h"
@@ -87,9 +87,10 @@ std::vector<RankedClass> by_appended_labels(std::span<const ConstView> outputs,
 }  // namespace
 
 RunReport run(const Options& options) {
-  Session session(zip::load_model(options.model, options.load), options.session);
+  Session session(load_protected(options), options.session);
   std::optional<Labels> labels;
   if (!options.labels.empty()) labels.emplace(read_file(options.labels), options.labels);
+  protect({options.labels}, options);
   const Feed feed(session.inputs(), options, Feed::Missing::kRefuse);
   const std::span<const ConstView> outputs = session.run(feed.views());
 
@@ -107,6 +108,7 @@ RunReport run(const Options& options) {
         report.outputs.emplace_back(summarize(session.outputs()[i].name, outputs[i]));
     if (target.empty() || (draws && &outputs[i] != &*drawn)) continue;
     summary.file = draws ? target : target / formatted("{}.npy", i);
+    require_separate(feed.paths(), {summary.file});
     files.add(summary.file, draws ? encode_png(outputs[i], summary.name) : encode_npy(outputs[i]));
   }
   files.commit();

@@ -94,7 +94,7 @@ void add_model_options(Command command, const char* operand, Options& options) {
 void add_session_options(Command command, SessionOptions& session) {
   command.add_parsed("--backend", "NAME", "cpu (default), opencl, reference or auto",
                      [&](const std::string& text) { session.backend = parse_backend(text); });
-  command.add_count("--threads", session.threads, 1024, "Default: the cores available");
+  command.add_count("--threads", session.threads, 1024, "Default: the big cores available");
   command.add_parsed("--precision", "NAME", "The lowest allowed: f32 (default), bf16 or f16",
                      [&](const std::string& text) { session.precision = parse_precision(text); });
   command.add_text("--cache", "DIR", session.cache,
@@ -321,7 +321,8 @@ void declare_quantize(Command program, Options& options) {
       [&](const std::string& text) { options.quantize.scheme = parse_scheme(text); });
   quantize.add_flag("--integer-io", options.quantize.integer_io,
                     "Quantize the inputs and outputs too");
-  quantize.add_count("--threads", options.session.threads, 1024, "Default: the cores available");
+  quantize.add_count("--threads", options.session.threads, 1024,
+                     "Default: the big cores available");
   quantize.add_text("--html", "FILE", options.html, "Write a page of the layers, by their harm");
   add_data_options(quantize, options);
   add_accuracy_options(quantize, options);

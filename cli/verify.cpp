@@ -3,13 +3,15 @@
 #include "files/npy.h"
 #include "inputs.h"
 #include "load.h"
+#include "sources.h"
 #include "terminal.h"
 #include "twite/files.h"
 
 namespace twite::cli {
 namespace {
 
-std::vector<std::string> save(const Departure& departure, const std::string& folder) {
+std::vector<std::string> save(const Departure& departure, const std::string& folder,
+                              const std::vector<std::string>& sources) {
   PendingFiles files;
   std::vector<std::string> paths;
   const auto add = [&](const std::string& name, std::string_view contents) {
@@ -23,6 +25,7 @@ std::vector<std::string> save(const Departure& departure, const std::string& fol
   for (int i = 0; const Tensor& output : departure.outputs) {
     add(formatted("expected{}.npy", i++), encode_npy(output));
   }
+  require_separate(sources, paths);
   files.commit();
   return paths;
 }
@@ -30,15 +33,18 @@ std::vector<std::string> save(const Departure& departure, const std::string& fol
 }  // namespace
 
 VerifiedModel verify(const Options& options) {
-  const Model model = zip::load_model(options.model, options.load);
+  const Model model = load_protected(options);
   require_runnable(model);
   const Feed feed(model.inputs, options, Feed::Missing::kSeed);
   VerifiedModel report{verify_model(model, feed.views(), {options.session, options.tolerance})};
   if (!report.departure) return report;
   report.failure = formatted("{}: {}", model.name, *report.departure);
   try {
-    if (!options.output_folder.empty())
-      report.files = save(*report.departure, options.output_folder);
+    std::vector<std::string> sources = model.paths;
+    sources.insert(sources.end(), feed.paths().begin(), feed.paths().end());
+    if (!options.output_folder.empty()) {
+      report.files = save(*report.departure, options.output_folder, sources);
+    }
   } catch (const Error& error) {  // The finding matters more than its file.
     report.notes.push_back(formatted("the layer was not saved: {}", error.what()));
   }
@@ -46,7 +52,7 @@ VerifiedModel verify(const Options& options) {
 }
 
 ComparedModels compare(const Options& options) {
-  const Model model = zip::load_model(options.model, options.load);
+  const Model model = load_protected(options);
   const Model other = zip::load_model(options.against, {.memory_limit = options.load.memory_limit});
   std::optional<Feed> feed;
   if (!options.inputs.empty()) feed.emplace(model.inputs, options, Feed::Missing::kSeed);

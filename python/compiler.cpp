@@ -84,7 +84,7 @@ nb::dict describe_report(const QuantizeReport& report) {
 }
 
 nb::tuple convert_to_file(const Model& model, const Conversion& conversion) {
-  require_separate({model.name}, {conversion.path});
+  require_separate(model.paths, {conversion.path});
   std::vector<std::string> notes;
   ConvertOptions options = conversion.options;
   options.on_note = [&](const std::string& note) { notes.push_back(note); };
@@ -103,7 +103,7 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
                           std::optional<std::string_view> method, std::optional<double> percentile,
                           bool correct_biases, bool equalize, std::optional<double> max_error,
                           const nb::list& keep_float, bool integer_io, int threads,
-                          const nb::object& progress, const nb::bytes& html) {
+                          size_t memory_limit, const nb::object& progress, const nb::bytes& html) {
   QuantizeOptions options{.scheme = parse_scheme(scheme),
                           .convert = conversion.options,
                           .correct_biases = correct_biases,
@@ -111,7 +111,8 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
                           .max_error = max_error,
                           .keep_float = from_texts(keep_float),
                           .integer_io = integer_io,
-                          .threads = threads};
+                          .threads = threads,
+                          .memory_limit = memory_limit};
   if (method) options.method = parse_calibration_method(*method);
   if (percentile) options.percentile = *percentile;
   options.progress = [&progress](std::string_view stage, size_t done, size_t total) {
@@ -122,7 +123,7 @@ nb::dict quantize_to_file(const Model& model, const Conversion& conversion, cons
   require(!data.is_none() || !needs_calibration(options.scheme),
           "{} needs data to calibrate on: give real inputs of the model", options.scheme);
   const std::string page = to_path(html);
-  require_separate({model.name}, {conversion.path, page});
+  require_separate(model.paths, {conversion.path, page});
   require_writable(conversion.path, conversion.options.format);
   if (!page.empty()) require_writable(page);
   std::vector<TensorInfo> inputs = sampled_inputs(model, options.convert);
@@ -153,7 +154,7 @@ void define_compiler(nb::module_& scope) {
   scope.def("quantize", &quantize_to_file, "model"_a, "conversion"_a, "data"_a.none(),
             "test_data"_a.none(), "samples"_a, "scheme"_a, "method"_a.none(), "percentile"_a.none(),
             "correct_biases"_a, "equalize"_a, "max_error"_a.none(), "keep_float"_a, "integer_io"_a,
-            "threads"_a, "progress"_a.none(), "html"_a);
+            "threads"_a, "memory_limit"_a, "progress"_a.none(), "html"_a);
 }
 
 }  // namespace twite::python

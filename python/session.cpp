@@ -98,7 +98,7 @@ class SharedSession {
 
   nb::dict profile(nb::handle inputs, int runs, const nb::bytes& html) {
     const Feed feed(session_.inputs(), inputs);
-    require_separate({session_.model().name}, {to_path(html)});
+    require_separate(session_.model().paths, {to_path(html)});
     const PlanInfo plan = in_turn([&] { return session_.profile(feed.views(), runs); });
     if (html.size() > 0) write_file(to_path(html), to_html(session_.model(), plan));
     return describe_plan(plan);

@@ -33,8 +33,11 @@ Model load_archive(const std::string& name, const Source& source, const LoadOpti
   try {
     const Archive archive(source);
     root = find_root(archive.names());
-    const uint64_t limit = options.memory_limit > 0 ? options.memory_limit : kMaxBytes;
-    if (root) files = std::make_shared<Files>(archive.unpack(std::min(limit, kMaxBytes)));
+    if (root && options.memory_limit > 0 && archive.unpacked_bytes() > options.memory_limit) {
+      throw OutOfMemory(formatted("the zip archive unpacks to {} bytes, and the memory limit is {}",
+                                  archive.unpacked_bytes(), options.memory_limit));
+    }
+    if (root) files = std::make_shared<Files>(archive.unpack());
   } catch (const Error&) {
     rethrow_within(name);
   }
@@ -54,7 +57,10 @@ Model load_model(const std::string& path, const LoadOptions& options) {
   if (std::error_code error; std::filesystem::is_regular_file(path, error)) {
     std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
   }
-  return start == kMagic ? load_archive(path, path, options) : twite::load_model(path, options);
+  if (start != kMagic) return twite::load_model(path, options);
+  Model model = load_archive(path, path, options);
+  model.paths = {path};
+  return model;
 }
 
 Model load_model(std::span<const std::byte> bytes, const LoadOptions& options) {

@@ -99,12 +99,17 @@ std::vector<std::string> Archive::names() const {
   return names;
 }
 
-Files Archive::unpack(uint64_t max_bytes) const {
-  uint64_t left = max_bytes;
+uint64_t Archive::unpacked_bytes() const {
+  uint64_t total = 0;
   for_each_file(handle_.get(), [&](const std::string& /*name*/, uint64_t size) {
-    require(size <= left, "the zip archive unpacks to more than {} bytes", max_bytes);
-    left -= size;
+    total += std::min(size, UINT64_MAX - total);
   });
+  return total;
+}
+
+Files Archive::unpack(uint64_t max_bytes) const {
+  require(unpacked_bytes() <= max_bytes, "the zip archive unpacks to more than {} bytes",
+          max_bytes);
   Files files;
   for_each_file(handle_.get(), [&](const std::string& name, uint64_t size) {
     files[name] = read_current(handle_.get(), name, size);
@@ -120,6 +125,7 @@ Archive::Archive(const std::string& /*path*/) {
 
 Archive::Archive(std::span<const std::byte> /*bytes*/) : Archive(std::string()) {}
 std::vector<std::string> Archive::names() const { return {}; }
+uint64_t Archive::unpacked_bytes() const { return 0; }
 Files Archive::unpack(uint64_t /*max_bytes*/) const { return {}; }
 
 #endif

@@ -23,6 +23,7 @@ class Archive {
   explicit Archive(std::span<const std::byte> bytes);  // They must outlast it.
 
   std::vector<std::string> names() const;
+  uint64_t unpacked_bytes() const;  // As it claims.
 
   // Throws, before unpacking anything, if the files come to more than `max_bytes`.
   Files unpack(uint64_t max_bytes = kMaxBytes) const;

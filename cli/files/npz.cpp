@@ -1,15 +1,14 @@
 #include "files/npz.h"
 
 #include "files/npy.h"
-#include "zip.h"
 
 namespace twite::cli {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
 
-const std::string& array_for(const zip::Files& files, const std::vector<TensorInfo>& inputs,
-                             size_t index) {
+const std::string& file_for(const zip::Files& files, const std::vector<TensorInfo>& inputs,
+                            size_t index) {
   const TensorInfo& input = inputs[index];
   if (files.size() == 1 && inputs.size() == 1) return files.begin()->second;
   std::vector<std::string> keys = {input.name, input.alias};
@@ -25,17 +24,10 @@ const std::string& array_for(const zip::Files& files, const std::vector<TensorIn
 
 }  // namespace
 
-std::vector<Tensor> read_npz(const std::string& path, const std::vector<TensorInfo>& inputs) {
-  const zip::Files files = zip::Archive(path).unpack();
-  std::vector<Tensor> arrays;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    try {
-      arrays.push_back(decode_npy(array_for(files, inputs, i)));
-    } catch (const Error&) {
-      rethrow_within("input " + in_quotes(inputs[i].name));
-    }
-  }
-  return arrays;
+Tensor Npz::array_for(const std::vector<TensorInfo>& inputs, size_t index) const try {
+  return decode_npy(file_for(files_, inputs, index));
+} catch (const Error&) {
+  rethrow_within("input " + in_quotes(inputs[index].name));
 }
 
 }  // namespace twite::cli

@@ -52,8 +52,8 @@ size_t save_model(const Model& model, const std::string& path,
 // no format.
 void require_writable(const std::string& path, std::optional<FileFormat> format = {});
 
-// Throws if writing one of `results` would replace a source, a file of a package that is one or
-// holds one, or another result. Empty paths are ignored.
+// Throws if writing one of `results` would replace a source, the package that one is in, or another
+// result. Empty paths are ignored. A model's sources are its `paths`.
 void require_separate(const std::vector<std::string>& sources,
                       const std::vector<std::string>& results);
 

@@ -63,6 +63,7 @@ struct Model {
   std::map<std::string, Value, std::less<>> tensors;  // The graph's values, by the file's names.
   std::map<std::string, int> operator_counts;         // By the source format's names.
   std::vector<Blocker> blockers;
+  std::vector<std::string> paths;  // Its own, and those of the files that it refers to.
 
   // Wraps a graph built by hand, calling its inputs input0, ... and its outputs output0, ...
   static Model of(std::shared_ptr<Graph> graph);

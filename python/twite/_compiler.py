@@ -81,6 +81,7 @@ def convert(
     outputs: str | Iterable[str] = (),
     channels_last: bool = False,
     disabled_rules: str | Iterable[str] = (),
+    memory_limit: int | None = None,
 ) -> ConvertReport:
     """Optimises a model, and writes it whole or not at all.
 
@@ -94,6 +95,7 @@ def convert(
         outputs: Likewise, the outputs.
         channels_last: Whether inputs and outputs that have their channels first get them last.
         disabled_rules: The names of rewrite rules or passes to leave out, or "all".
+        memory_limit: The most bytes for the load, and for each session that `quantize` makes.
     """
     loaded, conversion = _prepare(
         model,
@@ -105,6 +107,7 @@ def convert(
         outputs,
         channels_last,
         disabled_rules,
+        memory_limit,
     )
     return ConvertReport(*_core.convert(loaded, conversion))
 
@@ -134,6 +137,7 @@ def quantize(
     outputs: str | Iterable[str] = (),
     channels_last: bool = False,
     disabled_rules: str | Iterable[str] = (),
+    memory_limit: int | None = None,
 ) -> QuantizeReport:
     """Quantizes a float model, writes it whole or not at all, and reports what that cost.
 
@@ -173,6 +177,7 @@ def quantize(
         outputs,
         channels_last,
         disabled_rules,
+        memory_limit,
     )
     with _reporting(progress) as report_progress:
         fields = _core.quantize(
@@ -190,6 +195,7 @@ def quantize(
             keep_float=as_names(keep_float),
             integer_io=integer_io,
             threads=as_count("threads", threads),
+            memory_limit=memory_limit or 0,
             progress=report_progress,
             html=os.fsencode(html or ""),
         )
@@ -218,6 +224,7 @@ def _prepare(
     outputs: str | Iterable[str],
     channels_last: bool,
     disabled_rules: str | Iterable[str],
+    memory_limit: int | None,
 ) -> tuple[_core.Model, _core.Conversion]:
     sizes = as_sizes(shapes)
     inputs = as_names(inputs)
@@ -231,7 +238,7 @@ def _prepare(
         channels_last,
         as_names(disabled_rules),
     )
-    return load(model, sizes, signature), conversion
+    return load(model, sizes, signature, memory_limit), conversion
 
 
 def _items(data: Iterable[Any], name: str) -> Iterator[Inputs]:

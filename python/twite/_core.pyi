@@ -91,6 +91,7 @@ def quantize(
     keep_float: list[str],
     integer_io: bool,
     threads: int,
+    memory_limit: int,
     progress: Callable[[str, int, int], object] | None,
     html: bytes,
 ) -> dict[str, Any]: ...

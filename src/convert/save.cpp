@@ -97,11 +97,7 @@ void require_separate(const std::vector<std::string>& sources,
                                   fs::equivalent(result, place(other).parent_path(), unreadable);
       const bool is_same =
           place(result) == place(other) || fs::equivalent(result, other, unreadable);
-      const bool is_in_package = fs::exists(place(other) / kPackageManifest, unreadable) &&
-                                 fs::exists(result, unreadable) &&
-                                 place(result).string().starts_with((place(other) / "").string());
-      require(!is_same && !is_its_package && !is_in_package, "writing {} would overwrite {}",
-              result, other);
+      require(!is_same && !is_its_package, "writing {} would overwrite {}", result, other);
     }
     taken.push_back(result);
   }

@@ -201,8 +201,7 @@ std::vector<Tensor> seeded_for(const Model& model, const Model& other,
     if ((theirs.element.is_quantized() && !input.type.element.is_quantized()) ||
         (theirs.is_static() && !input.type.is_static())) {
       inputs[sources[i]] =
-          explain::converted(explain::seeded_input(other, i), explain::layout_of(other, i), input,
-                             explain::layout_of(model, sources[i]))
+          explain::converted(explain::seeded_input(other, i), {other, i}, {model, sources[i]})
               .tensor;
     }
   }
@@ -226,12 +225,10 @@ CompareReport compare_models(const Model& model, const Model& other, Inputs inpu
   std::vector<Tensor> converted;
   bool keeps_layout = true;
   for (const size_t source : sources) {
-    const size_t target = converted.size();
     const ConstView given{model.inputs[source].type.with_shape(views[source].shape()),
                           views[source].data};
     const auto [tensor, has_moved] =
-        explain::converted(given, explain::layout_of(model, source), other.inputs[target],
-                           explain::layout_of(other, target));
+        explain::converted(given, {model, source}, {other, converted.size()});
     converted.push_back(tensor);
     keeps_layout = keeps_layout && !has_moved;
   }

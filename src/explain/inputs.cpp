@@ -36,6 +36,26 @@ Tensor transposed(const ConstView& view, const Dims& order) {
   return compute(ops::Transpose{order}, {&view, 1})[0];
 }
 
+enum class Layout : uint8_t { kAsShaped, kChannelsFirst, kChannelsLast };
+
+// Where equal sizes hide the place of the channels, the nearest convolution or pool shows it.
+Layout layout_of(const ModelInput& place, const Shape& shape) {
+  const auto& [model, input] = place;
+  const int rank = shape.size();
+  if (rank < 3 || shape.picked(channels_last_order(rank)) != shape ||
+      !model.inputs[input].type.accepts(shape)) {
+    return Layout::kAsShaped;
+  }
+  std::vector<Type> types;
+  for (const Value value : model.graph->inputs()) types.push_back(value.type());
+  types[input] = types[input].with_shape(shape);
+  Model sized = model;
+  sized.graph = specialize(*model.graph, types);
+  const int64_t axis = conversion::input_channel_axes(sized)[input];
+  if (axis == 1) return Layout::kChannelsFirst;
+  return axis == rank - 1 ? Layout::kChannelsLast : Layout::kAsShaped;
+}
+
 }  // namespace
 
 Tensor seeded_input(const Model& model, size_t index) {
@@ -46,19 +66,12 @@ Tensor with_channels_last(const ConstView& view) {
   return transposed(view, channels_last_order(view.type.rank()));
 }
 
-Layout layout_of(const Model& model, size_t input) {
-  const int rank = model.inputs[input].type.rank();
-  const int64_t axis = conversion::input_channel_axes(model)[input];
-  if (rank < 3) return Layout::kUnknown;
-  return axis == 1          ? Layout::kChannelsFirst
-         : axis == rank - 1 ? Layout::kChannelsLast
-                            : Layout::kUnknown;
-}
-
-Converted converted(const ConstView& given, Layout from, const TensorInfo& input, Layout to) {
+Converted converted(const ConstView& given, const ModelInput& source, const ModelInput& target) {
+  const TensorInfo& input = target.model.inputs[target.index];
   const Type& wanted = input.type;
   const int rank = given.type.rank();
-  const bool layouts_differ = from != to && from != Layout::kUnknown && to != Layout::kUnknown;
+  const Layout from = layout_of(source, given.shape()), to = layout_of(target, given.shape());
+  const bool layouts_differ = from != to && from != Layout::kAsShaped && to != Layout::kAsShaped;
   Converted result{Tensor::copy_of(given)};
   if (rank > 2 && (layouts_differ || !wanted.accepts(given.shape()))) {
     std::array orders = {channels_last_order(rank), inverse_permutation(channels_last_order(rank))};

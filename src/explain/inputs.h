@@ -10,9 +10,10 @@ Tensor seeded_input(const Model& model, size_t index);
 
 Tensor with_channels_last(const ConstView& view);  // [n, c, ...] as [n, ..., c].
 
-// As the nearest convolution or pool shows it. Shapes cannot tell where their sizes are equal.
-enum class Layout : uint8_t { kUnknown, kChannelsFirst, kChannelsLast };
-Layout layout_of(const Model& model, size_t input);
+struct ModelInput {
+  const Model& model;
+  size_t index;
+};
 
 struct Converted {
   Tensor tensor;
@@ -21,6 +22,6 @@ struct Converted {
 
 // The same real numbers in another model's input: quantized, or with the channels moved, as it
 // needs. Throws if its shape has no place for them.
-Converted converted(const ConstView& given, Layout from, const TensorInfo& input, Layout to);
+Converted converted(const ConstView& given, const ModelInput& source, const ModelInput& target);
 
 }  // namespace twite::explain

@@ -34,14 +34,28 @@ constexpr auto kImpostors = std::to_array<Impostor>({
      "it is a zip archive, such as a PyTorch checkpoint; export it as TFLite or ONNX"},
 });
 
+// Reads a model through a reader of `folder`, and tells it which files those were.
+Model from_folder(const std::filesystem::path& folder,
+                  const std::function<Model(const PackageReader&)>& import) {
+  std::vector<std::string> opened;
+  Model model = import([&, read = nnpackage::folder_reader(folder)](const std::string& path) {
+    opened.push_back(folder / path);
+    return read(path);
+  });
+  model.paths = std::move(opened);
+  return model;
+}
+
 // A circle model may run others from its folder.
 Model import_tflite(const Source& source, const LoadOptions& options) {
+  const std::filesystem::path path = source.path;
+  const auto import = [&](const PackageReader& read) {
+    return nnpackage::Files(read).import(path.filename(), source, options);
+  };
   const PackageReader no_folder = [](const std::string& /*path*/) -> std::optional<PackageFile> {
     unsupported("a model in memory cannot run other files; load it by its path");
   };
-  const std::filesystem::path path = source.path;
-  nnpackage::Files files(path.empty() ? no_folder : nnpackage::folder_reader(path.parent_path()));
-  return files.import(path.filename(), source, options);
+  return path.empty() ? import(no_folder) : from_folder(path.parent_path(), import);
 }
 
 Model import(const SharedBytes& file, const std::string& path, const LoadOptions& options) {
@@ -72,10 +86,13 @@ Model load(std::string name, const LoadOptions& options, const std::function<Mod
 }  // namespace
 
 Model load_model(const std::string& path, const LoadOptions& options) {
-  if (std::error_code error; std::filesystem::is_directory(path, error)) {
-    return load_package(path, nnpackage::folder_reader(path), options);
-  }
-  return load(path, options, [&] { return import(map_file(path), path, options); });
+  const auto package = [&](const PackageReader& read) { return load_package(path, read, options); };
+  std::error_code error;
+  Model model = std::filesystem::is_directory(path, error)
+                    ? from_folder(path, package)
+                    : load(path, options, [&] { return import(map_file(path), path, options); });
+  model.paths.insert(model.paths.begin(), path);
+  return model;
 }
 
 Model load_model(std::span<const std::byte> bytes, const LoadOptions& options,

@@ -10,9 +10,9 @@ Processors::Processors(int threads, const std::shared_ptr<opencl::Context>& devi
 Workspace Processors::workspace(const PlanInfo& plan, Buffer& arena) {
   arena.reserve(plan.arena_bytes);
   if (!queue_) return {arena.data(), pool_};
-  if (plan.device_arena_bytes > device_bytes_) {
+  if (plan.device_arena_bytes > device_arena_bytes_) {
     device_arena_ = queue_->context().allocate(plan.device_arena_bytes);
-    device_bytes_ = plan.device_arena_bytes;
+    device_arena_bytes_ = plan.device_arena_bytes;
   }
   return {arena.data(), pool_, {device_arena_.get()}, &*queue_};
 }

@@ -23,7 +23,7 @@ class Processors {
   ThreadPool pool_;
   std::optional<opencl::Queue> queue_;
   opencl::Handle<cl_mem> device_arena_;
-  size_t device_bytes_ = 0;
+  size_t device_arena_bytes_ = 0;
 };
 
 }  // namespace twite

@@ -194,7 +194,8 @@ def test_png_modes(fed, mode):
 
 def test_a_png_of_16_bits(fed):
     grey = PIXELS[..., 0]
-    assert_array_equal(fed(np.uint8, grey.shape, "x.png", picture(grey * np.uint16(257))), grey)
+    deep = grey * np.uint16(256) + PIXELS[..., 1]
+    assert_allclose(fed(np.uint8, grey.shape, "x.png", picture(deep)), deep / 257, atol=1)
 
 
 @pytest.mark.parametrize("mode", ["RGB", "CMYK"])
@@ -311,3 +312,10 @@ def test_an_npz_gives_its_array_and_a_png_may_be_in_any_case(cli, save, tmp_path
     model = save("same.onnx", small_models.identity(np.uint8, pixels.shape))
     cli("run", model, tmp_path / "in.npz", "-o", tmp_path / "out.Png")
     np.testing.assert_array_equal(Image.open(tmp_path / "out.Png"), pixels[0])
+
+
+def test_one_npz_may_give_every_input(cli, save, tmp_path):
+    np.savez(both := tmp_path / "both.npz", 3 * A, A)
+    assert (
+        "0 2 4 6 8 10" in cli("run", save("m.onnx", small_models.difference()), both, both).stdout
+    )

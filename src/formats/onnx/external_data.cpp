@@ -75,4 +75,10 @@ Constant::Ptr ExternalData::constant(const Type& type, std::span<const proto::En
                          bytes.subspan(static_cast<size_t>(offset), static_cast<size_t>(length)));
 }
 
+std::vector<std::string> ExternalData::paths() const {
+  std::vector<std::string> paths;
+  for (const auto& file : files_) paths.push_back(file.first);
+  return paths;
+}
+
 }  // namespace twite::onnx

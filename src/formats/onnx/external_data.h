@@ -16,6 +16,8 @@ class ExternalData {
   // The constant that a tensor's external_data entries describe. Each file is mapped once.
   Constant::Ptr constant(const Type& type, std::span<const proto::Entry> entries);
 
+  std::vector<std::string> paths() const;  // Of the files that were opened.
+
  private:
   const Source& open(std::string_view location);
 

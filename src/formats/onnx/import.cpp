@@ -44,6 +44,7 @@ Model import(const Source& source, const LoadOptions& options) {
   for (const proto::ValueInfo& output : file.graph.outputs) {
     importer.add_output(describe(output, "output", importer.model()), scope.lookup(output.name));
   }
+  importer.model().paths = context.tensors.external().paths();
   return std::move(importer).finish();
 }
 

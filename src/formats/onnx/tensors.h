@@ -22,6 +22,8 @@ class Tensors {
   // Also takes a NarrowType, and gives its values in a wider one.
   Constant::Ptr widened(const proto::Tensor& tensor);
 
+  const ExternalData& external() const { return external_; }
+
  private:
   Constant::Ptr stored(const Type& type, const proto::Tensor& tensor);
   Constant::Ptr scattered(const proto::Tensor& tensor);

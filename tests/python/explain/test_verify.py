@@ -85,8 +85,9 @@ def test_layers_are_paired_across_formats_and_quantization(tmp_path):
     assert 0 < errors["rectify"] < errors["second"] < 0.05
 
 
-def test_a_layout_is_told_by_the_graph_where_the_shape_cannot(tmp_path):
-    model = convolutional((1, 3, 3, 3))
+@pytest.mark.parametrize("batch", [1, "n"])
+def test_a_layout_is_told_by_the_graph_where_the_shape_cannot(tmp_path, batch):
+    model = convolutional((batch, 3, 3, 3))
     twite.convert(model, tmp_path / "last.tflite", channels_last=True)
     assert twite.compare(model, tmp_path / "last.tflite", tolerance=1e-4).departure is None
     assert twite.compare(tmp_path / "last.tflite", model, tolerance=1e-4).departure is None

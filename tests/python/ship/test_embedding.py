@@ -4,6 +4,7 @@ import multiprocessing
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,3 +119,8 @@ def test_takes_dlpack_tensors():
     np.testing.assert_array_equal(session.run([Foreign(x)])[0], x)
     with pytest.raises(twite.Error, match='input "x": not an array'):
         session.run([Foreign(x.astype(">f4"))])
+
+
+def test_the_package_has_its_type_stubs():
+    folder = Path(twite.__file__).parent
+    assert all((folder / name).is_file() for name in ("py.typed", "_core.pyi", "ops.pyi"))

@@ -8,6 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 from onnx import parser
+from test_tflite_control import nested as nested_calls
 
 import twite
 
@@ -62,13 +63,40 @@ def zip_bomb():
     return file.getvalue()
 
 
+def many_files():
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for index in range(10_001):
+            archive.writestr(str(index), "")
+    return file.getvalue()
+
+
+def called_often(body):
+    """A function from x to y, 1,500 times over."""
+    calls = " ".join(f"t{i + 1} = own.Body(t{i})" for i in range(1500))
+    return parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17, "own" : 1]>'
+        f"main (float[2000] t0) => (float[] t1500) {{ {calls} }}"
+        f'<domain: "own", opset_import: ["" : 17]> Body (x) => (y) {{ {body} }}'
+    ).SerializeToString()
+
+
+PARTS = ", ".join(f"p{i}" for i in range(2000))
+LAYERS = " ".join(f"p{i} = Neg(x)" for i in range(2000))
 CASES = {
+    "tensors": (lambda: called_often(f"{PARTS} = Split(x) y = Neg(x)"), "2097152 tensors"),
+    "functions": (lambda: called_often(f"{LAYERS} y = Neg(x)"), "more than 250000 nodes"),
+    "TFLite calls": (lambda: bytes(nested_calls(25, 2)), "more than 200000 operators"),
+    "TFLite nesting": (lambda: bytes(nested_calls(40, 1)), "nest more than 32"),
+    "zipped files": (many_files, "more than 10000 files"),
     "rank": (lambda: parsed(sizes("s", *[1] * 13) + " y = Reshape(x, s)"), "12"),
     "nodes": (lambda: with_graph(field(1, b"") * 1_000_001), "more than 1000000 nodes"),
     "nesting": (deep_graphs, "more than 32 deep"),
     "trips": (lambda: nested(1), "1000000 trips"),
     "nested trips": (lambda: nested(3), "1000000 trips"),
-    "tensor": (lambda: parsed(sizes("s", 1 << 20, 1 << 20) + " y = Expand(x, s)"), "limit"),
+    "tensor": (
+        lambda: parsed(sizes("s", 1 << 20, 1 << 20) + " y = Expand(x, s)"),
+        "bytes a tensor",
+    ),
     "system memory": (lambda: parsed(sizes("s", 1 << 30) + " y = Expand(x, s)"), "memory"),
     "unzipped": (zip_bomb, "unpacks to more than"),
 }
@@ -117,7 +145,7 @@ def test_the_user_sets_the_memory_limit(refusal, source):
 def test_the_memory_limit_covers_a_zip(refusal):
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("metadata/MANIFEST", bytes(9 << 20))
-    assert "more than 8388608 bytes" in refusal(file.getvalue(), "--memory-limit", "8M")
+    assert "the memory limit is 8388608" in refusal(file.getvalue(), "--memory-limit", "8M")
 
 
 def test_the_memory_limit_covers_quantizing(cli, save, tmp_path):
