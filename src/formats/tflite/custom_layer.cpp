@@ -36,10 +36,12 @@ CustomLayer custom_layer(const schema::Operator& op, Types results) {
   layer.options = std::as_bytes(std::span(stored->data(), stored->size()));
   if (stored->size() > kMaxOptionBytes) return layer;
 
-  const std::vector<uint8_t> aligned(stored->begin(), stored->end());
+  // The verifier of FlatBuffers 2.0 passes a key that never ends, so the copy ends them all.
+  std::vector<uint8_t> aligned(stored->size() + 1);
+  std::copy_n(stored->data(), stored->size(), aligned.begin());
   std::vector<uint8_t> visited;
-  if (!flexbuffers::VerifyBuffer(aligned.data(), aligned.size(), &visited)) return layer;
-  const flexbuffers::Map map = flexbuffers::GetRoot(aligned).AsMap();
+  if (!flexbuffers::VerifyBuffer(aligned.data(), stored->size(), &visited)) return layer;
+  const flexbuffers::Map map = flexbuffers::GetRoot(aligned.data(), stored->size()).AsMap();
   for (size_t i = 0; i < std::min(map.Keys().size(), map.size()); ++i) {
     layer.attributes.emplace(map.Keys()[i].AsKey(), to_attribute(map.Values()[i]));
   }

@@ -302,3 +302,12 @@ def test_the_custom_batch_matmul_is_the_builtin(adj_x, adj_y):
     custom = single("BatchMatMulV2", inputs, result("float32"))
     custom.graph.operators[0].customOptions = list(flexbuffers.Dumps(options))
     expect(custom, run_litert(builtin, builtin.feeds))
+
+
+def test_a_key_that_never_ends_is_not_read_past_its_options():
+    """The fuzzers start from this model too, and check its reads."""
+    inputs = [tensor("float32", (2, 4, 4)), tensor("float32", (1, 4, 4))]
+    builtin = single("BATCH_MATMUL", inputs, result("float32"), adj_x=False, adj_y=False)
+    custom = single("BatchMatMulV2", inputs, result("float32"))
+    custom.graph.operators[0].customOptions = [*b"adj_x", 1, 6, 1, 1, 1, 1, 4, 2, 36, 1]
+    expect(custom, run_litert(builtin, builtin.feeds))
