@@ -13,8 +13,8 @@ set_target_properties(twite_shared PROPERTIES EXPORT_NAME twite OUTPUT_NAME twit
 set(archive ${CMAKE_CURRENT_BINARY_DIR}/libtwite.a)
 add_custom_command(
   OUTPUT ${archive}
-  COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o twite.o $<TARGET_OBJECTS:twite_c_objects>
-    --whole-archive $<TARGET_FILE:twite>
+  COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -Wl,--force-group-allocation -o twite.o
+    $<TARGET_OBJECTS:twite_c_objects> -Wl,--whole-archive $<TARGET_FILE:twite> -Wl,--no-whole-archive
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden twite.o
   COMMAND ${CMAKE_AR} rcs ${archive} twite.o
   DEPENDS twite twite_c_objects $<TARGET_OBJECTS:twite_c_objects>
