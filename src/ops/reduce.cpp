@@ -37,8 +37,12 @@ T identity(Reduce::Function function, DType dtype) {
 // A uint64 is held in an int64, so its upper half looks negative.
 template <class T>
 T divided(T total, int64_t divisor, DType dtype) {
-  if (dtype != DType::kU64) return total / static_cast<T>(divisor);
-  return static_cast<T>(static_cast<uint64_t>(total) / static_cast<uint64_t>(divisor));
+  if constexpr (std::is_integral_v<T>) {
+    if (dtype == DType::kU64) {
+      return static_cast<T>(static_cast<uint64_t>(total) / static_cast<uint64_t>(divisor));
+    }
+  }
+  return total / static_cast<T>(divisor);
 }
 
 // Folds prepare(each stored number) into its element of `totals`, a tensor of `shape`.
